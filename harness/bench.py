@@ -1,0 +1,121 @@
+"""One target on one runtime: what it has, what can be imposed on it, and running things there."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from harness.catalogue import Entry
+from harness.errors import InputError, NoSuchCommand, Unsupported
+from harness.model import conditions as declared
+from harness.model.cases import needs_of
+from harness.model.conditions import Conditions
+from harness.model.facts import Facts
+from harness.model.limits import Limits
+from harness.model.record import Record
+from harness.model.scenario import Scenario
+from harness.model.sizes import GIB, MIB, format_size
+from harness.model.spec import Spec, launch_command, launch_environment
+from harness.runtimes.execute import execute
+from harness.runtimes.protocol import Runtime
+from harness.store import Store
+from harness.targets.protocol import Target
+
+TIMEOUT_SCALE = "DDP_HARNESS_TIMEOUT_SCALE"
+DEFAULT_SHM = GIB
+MEMORY_CAP = 8 * GIB
+PIDS_CAP = 2048
+_PROBE_SECONDS = 120
+
+
+class Unprobeable(Exception):
+    """The target has a Python, and it does not work."""
+
+    def __init__(self, record: Record) -> None:
+        self.record = record
+
+
+def timeout_scale() -> float:
+    text = os.environ.get(TIMEOUT_SCALE) or "1"
+    try:
+        if 0 < float(text) <= 1000:
+            return float(text)
+    except ValueError:
+        pass
+    raise InputError(f"{TIMEOUT_SCALE}={text} is not valid", "Give a positive number, such as 3.")
+
+
+class Bench:
+    def __init__(
+        self, target: Target, runtime: Runtime, store: Store, scenarios: Sequence[Scenario]
+    ) -> None:
+        """`scenarios` are all that will run here, so that one probe can serve them."""
+        self.target = target
+        self.runtime = runtime
+        self._store = store
+        self._scenarios = scenarios
+
+    def check(self, conditions: Conditions) -> None:
+        """Raises Unsupported unless every limit that `conditions` names can be imposed."""
+        for limit, cause, way_out in self.runtime.obstacles(declared.required_limits(conditions)):
+            raise Unsupported(f"{self.runtime.name} cannot impose {limit}: {cause}", way_out)
+
+    @cached_property
+    def facts(self) -> Facts:
+        modules = {need for scenario in self._scenarios for need in needs_of(scenario)}
+        settings = {name for scenario in self._scenarios for name in scenario.unmask}
+        questions = [f"--module={name}" for name in sorted(modules)]
+        questions += [f"--setting={name}" for name in sorted(settings)]
+        for python in ("python3", "python"):
+            command = [python, "-m", "harness.inside.probe", *questions]
+            try:
+                record = self._execute(self._spec(python, Limits(), command, _PROBE_SECONDS))
+            except NoSuchCommand:
+                continue
+            if record.exit_code != 0 or not record.reports or record.readback is None:
+                raise Unprobeable(record)
+            found = {**record.reports[0].result, "host_swap": record.readback["host_swap"]}
+            return Facts(**{**found, "features": frozenset(found["features"])})
+        return Facts(python="")
+
+    def run(
+        self, entry: Entry, conditions: Conditions, control_peak: int | None, repeat: int
+    ) -> Record:
+        self.check(conditions)
+        if declared.is_relative(conditions) and control_peak is None:
+            cause = "the control's memory could not be measured"
+            raise Unsupported(cause, "Run `ddp-harness doctor` to see how to get a memory cgroup.")
+        required = declared.required_limits(conditions, control_peak)
+        if required.swap and required.swap > self.facts.host_swap:
+            cause = f"the host has less than {format_size(required.swap)} of swap"
+            raise Unsupported(cause, "Add swap to it.")
+        workload = entry.scenario.workload
+        command = [*launch_command(workload, self.facts), *declared.arguments(conditions)]
+        env = {**launch_environment(required, self.facts), **declared.environment(conditions)}
+        spec = self._spec(self.facts.python, required, command, workload.deadline)
+        return self._execute(
+            replace(spec, env=env, files=entry.files, ranks=workload.ranks, repeat=repeat)
+        )
+
+    def _spec(self, python: str, required: Limits, command: list[str], deadline: float) -> Spec:
+        memory = min(MEMORY_CAP, self.runtime.host_memory * 3 // 4 // MIB * MIB)
+        wanted = Limits(memory=memory, swap=0, pids=PIDS_CAP)
+        blocked = {obstacle.limit for obstacle in self.runtime.obstacles(wanted)}
+        caps = {
+            name: value
+            for name, value in wanted.named().items()
+            if name not in blocked and name not in required.named()
+        }
+        return Spec(
+            target=self.target.digest,
+            runtime=self.runtime.name,
+            python=python,
+            limits=Limits(shm=DEFAULT_SHM, **caps).overlaid(required),
+            safety_caps=tuple(caps),
+            command=tuple(command),
+            deadline=deadline * timeout_scale(),
+        )
+
+    def _execute(self, spec: Spec) -> Record:
+        filesystem = self.target.filesystem()
+        return self._store.once(spec, lambda: execute(self.runtime, filesystem, spec))

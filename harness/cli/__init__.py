@@ -1,0 +1,35 @@
+"""The `ddp-harness` command."""
+
+import sys
+
+import typer
+
+from harness.cli import clean, doctor, listing, run, stack
+from harness.errors import HarnessError, HostError, one_line
+
+app = typer.Typer(
+    help="Reproduce PyTorch DDP and MPI failures in real containers, and prove their fixes.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command("list")(listing.list_scenarios)
+app.command()(run.run)
+app.command()(doctor.doctor)
+app.add_typer(stack.app, name="stack")
+app.command()(clean.clean)
+
+
+def main() -> None:
+    try:
+        app(prog_name="ddp-harness")
+    except HarnessError as error:
+        _fail(error)
+    except OSError as error:
+        _fail(HostError(one_line(error), "Check that path's permissions, and the free disk space."))
+
+
+def _fail(error: HarnessError) -> None:
+    print(f"error: {error.cause}\n{error.way_out}", file=sys.stderr)
+    sys.exit(error.exit_code)

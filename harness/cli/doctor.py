@@ -1,0 +1,57 @@
+"""`ddp-harness doctor`."""
+
+from contextlib import closing
+
+import typer
+
+from harness import paths
+from harness.errors import HostError
+from harness.model.limits import Limits
+from harness.model.sizes import GIB
+from harness.progress import to_stderr
+from harness.runtimes import NAMES, open_runtime
+from harness.runtimes.protocol import Runtime
+
+_QUESTIONS = {
+    "shm": Limits(shm=GIB),
+    "tmp": Limits(tmp=GIB),
+    "memory": Limits(memory=GIB, swap=0),
+    "oom_killer": Limits(oom_killer=False),
+    "pids": Limits(pids=64),
+    "cpus": Limits(cpus=1),
+    "ulimits": Limits(ulimits={"nofile": (256, 256)}),
+    "cap_add": Limits(cap_add=("SYS_PTRACE",)),
+    "cap_drop": Limits(cap_drop=("CHOWN",)),
+    "deny_syscalls": Limits(deny_syscalls=("process_vm_readv",)),
+    "seccomp": Limits(seccomp=False),
+    "user": Limits(user=(1000, 1000)),
+    "read_only": Limits(read_only=True),
+    "gpus": Limits(gpus=1),
+}
+
+
+def doctor() -> None:
+    """Show which limits this host can impose, and how to get the rest."""
+    usable = 0
+    for name in NAMES:
+        try:
+            with closing(open_runtime(name, to_stderr)) as runtime:
+                print(f"{name}: {runtime.describe()}")
+                print("\n".join(_answers(runtime)), end="\n\n")
+                usable += 1
+        except HostError as error:
+            print(f"{name}: unavailable\n  {error.cause}\n  {error.way_out}\n")
+    print(f"cache: {paths.cache()}")
+    raise typer.Exit(0 if usable else 3)
+
+
+def _answers(runtime: Runtime) -> list[str]:
+    lines = []
+    for name, limits in _QUESTIONS.items():
+        answer = "yes"
+        if obstacles := runtime.obstacles(limits):
+            answer = f"no: {obstacles[0].cause}. {obstacles[0].way_out}"
+        elif name == "gpus":
+            answer = "if the engine has any; this path has not been run on a GPU"
+        lines.append(f"  {name:<14} {answer}")
+    return lines

@@ -1,0 +1,83 @@
+"""`ddp-harness run`."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from harness import catalogue, paths, targets
+from harness.cli.options import (
+    STANDARD_OUTPUT,
+    JsonFile,
+    ScenarioFolders,
+    check_json_file,
+    write_json,
+)
+from harness.errors import InputError
+from harness.model.result import Result, Status, exit_code
+from harness.progress import to_stderr
+from harness.reports import text
+from harness.reports.results_file import results_document
+from harness.session import Session
+from harness.store import Store
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+_STYLES = {
+    Status.PASS: "bold green",
+    Status.SKIP: "bold yellow",
+    Status.FAIL: "bold red",
+    Status.CANNOT_TELL: "bold red",
+}
+
+
+def run(
+    ids: Annotated[
+        list[str] | None, typer.Argument(metavar="[ID]...", help="Default: every scenario.")
+    ] = None,
+    target: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="T",
+            help=f"stack:NAME[+PACKAGE=VERSION], env:PATH or an image. Default: {targets.DEFAULT}.",
+        ),
+    ] = None,
+    runtime: Annotated[str, typer.Option(metavar="R", help="auto, runc or docker.")] = "auto",
+    repeat: Annotated[int, typer.Option(min=1, metavar="N", help="Run each case N times.")] = 1,
+    json_file: JsonFile = None,
+    folders: ScenarioFolders = None,
+) -> None:
+    """Run scenarios on a target. Exit 0: good; 1: bad; 2: wrong input; 3: cannot tell."""
+    from rich.console import Console
+
+    if target and len(target) > 1:
+        raise InputError("run takes one --target", "Run it once for each, or use pytest.")
+    check_json_file(json_file)
+    entries = catalogue.select(catalogue.discover(folders or ()), ids or ())
+    store = Store(paths.new_invocation_folder(Path.cwd()))
+    console = Console(stderr=json_file == STANDARD_OUTPUT, highlight=False, soft_wrap=True)
+    name = target[0] if target else targets.DEFAULT
+    with closing(Session(name, runtime, entries, store, to_stderr)) as session:
+        results = [_judge(session, entry, repeat, console) for entry in entries]
+    if json_file:
+        write_json(json_file, results_document(session.target, session.versions, results))
+    statuses = [result.status for result in results]
+    console.out(text.tally([result.verdict.value for result in results]))
+    if set(statuses) == {Status.SKIP}:
+        console.out(text.NOTHING_JUDGED, style="bold red")
+    if store.folder.exists():
+        console.out(f"records: {store.folder.relative_to(Path.cwd())}")
+    raise typer.Exit(exit_code(statuses))
+
+
+def _judge(session: Session, entry: catalogue.Entry, repeat: int, console: "Console") -> Result:
+    with console.status(f"running {entry.scenario.id}"):
+        result = session.judge(entry, repeat)
+    console.out(text.headline(result), style=_STYLES[result.status])
+    console.out("\n".join(text.details(result)))
+    if result.status in (Status.FAIL, Status.CANNOT_TELL):
+        console.out("\n" + text.failure_message(result, entry))
+    console.out("")
+    return result

@@ -1,0 +1,127 @@
+"""Solving and installing with py-rattler. The only module that needs the network."""
+
+import asyncio
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import rattler
+from rattler import exceptions
+from rattler.package import BuildString
+
+from harness.conda.lock import Lock, Package
+from harness.conda.prefix import downloads_folder
+from harness.errors import HostError, InputError, one_line
+from harness.progress import Progress
+
+CHANNEL = "conda-forge"
+MIRROR = "DDP_HARNESS_CHANNEL_ALIAS"
+
+# Fixed, so that a solve does not depend on the host. glibc is the stack's own sysroot.
+_VIRTUAL_PACKAGES = (
+    ("__unix", "0", "0"),
+    ("__linux", "4.18", "0"),
+    ("__glibc", "2.34", "0"),
+    ("__archspec", "1", "x86_64"),
+)
+_NETWORK_WAY_OUT = f"Check the network and the disk, or set {MIRROR} to a mirror, then run again."
+
+
+class Unsolvable(InputError):
+    pass
+
+
+def solve(specs: Sequence[str], *, staying_near: Lock | None = None) -> Lock:
+    try:
+        records = asyncio.run(_solve(specs, staying_near))
+    except (exceptions.SolverError, exceptions.InvalidMatchSpecError) as error:
+        way_out = f"Choose versions that {CHANNEL} has built for one another."
+        raise Unsolvable(one_line(error), way_out) from None
+    except (exceptions.GatewayError, exceptions.InvalidUrlError) as error:
+        raise HostError(f"{CHANNEL} cannot be read: {one_line(error)}", _NETWORK_WAY_OUT) from None
+    return Lock(tuple(map(_package, records)))
+
+
+def install(lock: Lock, folder: Path, final_prefix: str, progress: Progress) -> None:
+    try:
+        installation = rattler.install(
+            [_record(package) for package in lock.packages],
+            folder,
+            cache_dir=downloads_folder() / "packages",
+            platform=rattler.Subdir("linux-64"),
+            alternative_target_prefix=final_prefix,
+            execute_link_scripts=False,
+            client=_client(),
+            reporter=_Reporter(len(lock.packages), progress),  # type: ignore[abstract]
+        )
+        asyncio.run(installation)
+    except (exceptions.InstallerError, exceptions.IoError, exceptions.InvalidUrlError) as error:
+        raise HostError(f"the download failed: {one_line(error)}", _NETWORK_WAY_OUT) from None
+
+
+async def _solve(specs: Sequence[str], staying_near: Lock | None) -> list[rattler.RepoDataRecord]:
+    gateway = rattler.Gateway(cache_dir=downloads_folder() / "index", client=_client())
+    sources, platforms = [_channel(CHANNEL)], [rattler.Subdir("linux-64"), rattler.Subdir("noarch")]
+    preferred = []
+    if staying_near:
+        names = [package.identity[0] for package in staying_near.packages]
+        files = {package.file for package in staying_near.packages}
+        found = await gateway.query(sources, platforms, names, recursive=False)
+        preferred = [record for records in found for record in records if record.file_name in files]
+    virtual = [
+        rattler.GenericVirtualPackage(
+            rattler.PackageName(name), rattler.Version(version), BuildString(build)
+        )
+        for name, version, build in _VIRTUAL_PACKAGES
+    ]
+    return await rattler.solve(
+        sources, specs, gateway, platforms, locked_packages=preferred, virtual_packages=virtual
+    )
+
+
+def _client() -> rattler.Client:
+    return rattler.Client.default_client(timeout=600)
+
+
+def _channel(name: str) -> rattler.Channel:
+    alias = os.environ.get(MIRROR)
+    config = rattler.ChannelConfig(alias.rstrip("/") + "/") if alias else rattler.ChannelConfig()
+    return rattler.Channel(name, config)
+
+
+def _package(record: rattler.RepoDataRecord) -> Package:
+    assert record.sha256, "conda-forge states one for every file"
+    noarch = "python" if record.noarch.python else None
+    return Package(
+        CHANNEL, record.subdir, record.file_name, record.sha256.hex(), record.size or 0, noarch
+    )
+
+
+def _record(package: Package) -> rattler.RepoDataRecord:
+    name, version, build = package.identity
+    record = rattler.PackageRecord(
+        name,
+        version,
+        BuildString(build),
+        build_number=0,
+        subdir=package.subdir,
+        noarch="python" if package.noarch else None,
+        sha256=bytes.fromhex(package.sha256),
+        size=package.size,
+    )
+    base = _channel(package.channel).base_url
+    return rattler.RepoDataRecord(
+        record, package.file, f"{base}{package.subdir}/{package.file}", base
+    )
+
+
+class _Reporter(rattler.InstallerReporter):
+    def __init__(self, total: int, progress: Progress) -> None:
+        self._total = total
+        self._progress = progress
+        self._done = 0
+
+    def on_transaction_operation_complete(self, operation: int) -> None:
+        self._done += 1
+        if self._total > 20 and (self._done % 20 == 0 or self._done == self._total):
+            self._progress(f"  {self._done} of {self._total} packages installed")

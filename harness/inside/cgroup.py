@@ -1,0 +1,56 @@
+"""The container's own cgroup, v1 or v2. What it does not offer reads as None."""
+
+import os
+from typing import Any, Dict, Optional, Tuple
+
+from harness.inside.procfs import number, table, text
+
+ROOT = "/sys/fs/cgroup/"
+V2 = os.path.exists(ROOT + "cgroup.controllers")
+MEMORY = ROOT + ("memory." if V2 else "memory/memory.")
+
+
+def limits() -> Dict[str, Any]:
+    if V2:
+        memory, swap = number(MEMORY + "max"), number(MEMORY + "swap.max")
+        quota, period = (text(ROOT + "cpu.max") or "max 1").split()
+    else:
+        memory, both = number(MEMORY + "limit_in_bytes"), number(MEMORY + "memsw.limit_in_bytes")
+        swap = None if memory is None or both is None else both - memory
+        quota = text(ROOT + "cpu/cpu.cfs_quota_us") or "-1"
+        period = text(ROOT + "cpu/cpu.cfs_period_us") or "1"
+    return {
+        "memory": memory,
+        "swap": swap,
+        "oom_killer": table(MEMORY + "oom_control").get("oom_kill_disable") != "1",
+        "pids": number(ROOT + ("pids.max" if V2 else "pids/pids.max")),
+        "cpus": int(quota) / int(period) if quota.isdigit() else None,
+    }
+
+
+def usage() -> Optional[Tuple[int, int]]:
+    """The bytes that cannot be reclaimed without swap, and those of the page cache, which can."""
+    total = number(MEMORY + ("current" if V2 else "usage_in_bytes"))
+    if total is None:
+        return None
+    stat = table(MEMORY + "stat")
+    cache = int(stat.get("active_file", 0)) + int(stat.get("inactive_file", 0))
+    return max(total - cache, 0), cache
+
+
+def peak_with_cache() -> Optional[int]:
+    return number(MEMORY + ("peak" if V2 else "max_usage_in_bytes"))
+
+
+def oom_kills() -> Optional[int]:
+    kills = table(MEMORY + ("events" if V2 else "oom_control")).get("oom_kill")
+    return None if kills is None else int(kills)
+
+
+def limit_hits() -> Optional[int]:
+    if V2:
+        hits = table(MEMORY + "events").get("max")
+        return None if hits is None else int(hits)
+    # With swap off the two limits are equal, and either counter may take the hit.
+    counts = [number(MEMORY + name) for name in ("failcnt", "memsw.failcnt")]
+    return None if counts[0] is None else sum(count or 0 for count in counts)

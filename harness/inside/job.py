@@ -1,0 +1,48 @@
+"""What a workload asks of the harness: who it is, where it computes, and where to report."""
+
+import json
+import os
+import tempfile
+from typing import Any
+
+from harness.inside import layout
+
+__all__ = ["backend", "device", "rank", "report", "world_size"]
+
+
+def rank() -> int:
+    return _first_set(0, "RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK")
+
+
+def world_size() -> int:
+    return _first_set(1, "WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE")
+
+
+def device() -> str:
+    """The torch device for this rank: "cpu", or "cuda:N"."""
+    if os.environ.get("DDP_HARNESS_DEVICE") != "cuda":
+        return "cpu"
+    local_rank = _first_set(0, "LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID")
+    return f"cuda:{local_rank}"
+
+
+def backend() -> str:
+    """The torch.distributed backend that goes with `device()`."""
+    return "gloo" if device() == "cpu" else "nccl"
+
+
+def report(result: Any, *, expected: Any, tolerance: float = 1e-4) -> None:
+    """Hands in this rank's result, once, beside a value that was computed independently of it.
+
+    Both are numbers, strings, or lists and dicts of them. `tolerance` is relative, for floats.
+    """
+    fields = {"rank": rank(), "result": result, "expected": expected, "tolerance": tolerance}
+    if not os.path.isdir(layout.REPORTS_FOLDER):  # run by hand, outside the harness
+        print(json.dumps(fields))
+        return
+    with tempfile.NamedTemporaryFile("w", dir=layout.REPORTS_FOLDER, delete=False) as file:
+        file.write(json.dumps(fields))
+
+
+def _first_set(default: int, *names: str) -> int:
+    return next((int(os.environ[name]) for name in names if name in os.environ), default)

@@ -1,0 +1,106 @@
+"""Finds what is installed in the target, without importing it.
+
+A library that is present and damaged has to count as present: the control run then fails, and
+the target is `broken` rather than `not-applicable`.
+"""
+
+import argparse
+import importlib.util
+import os
+import platform
+import re
+import site
+import subprocess
+import sys
+from typing import Any, Dict, List, Optional
+
+from harness.inside import job, libmpi, procfs
+
+
+def probe(modules: List[str], settings: List[str]) -> Dict[str, Any]:
+    folders = {name: _module_folder(name) for name in ["torch", "mpi4py", *modules]}
+    features = {name for name, folder in folders.items() if folder is not None}
+    torch, mpirun = folders["torch"], libmpi.find_mpirun()
+    ompi = _output("ompi_info", "--all", "--parsable") if mpirun else None
+    ucx = _output("ucx_info", "-v", "-c") or ""
+    present = {
+        "torchrun": torch and os.path.exists(os.path.join(torch, "distributed", "run.py")),
+        "mpi": mpirun,
+        "openmpi": ompi is not None,
+        "ucx": "mca:pml:ucx:" in (ompi or ""),
+        "ibverbs": _loads("libibverbs.so.1"),
+    }
+    features = (features - set(present)) | {name for name, found in present.items() if found}
+    hydra = _output(mpirun, "--version") if mpirun and ompi is None else None
+    versions = {
+        "python": platform.python_version(),
+        "torch": _declared_version(torch, "version.py"),
+        "mpi4py": _declared_version(folders["mpi4py"], "__init__.py"),
+        "openmpi": _search(r"^ompi:version:full:(\d+\.\S+)", ompi),
+        "mpich": _search(r"^\s*Version:\s*(\S+)", hydra),
+        "ucx": _search(r"(?:Library version:|UCT version=|# Version)\s*(\S+)", ucx),
+    }
+    values = {name: _setting(name, ompi, ucx) for name in settings}
+    return {
+        "python": sys.executable,
+        "user_base": site.getuserbase(),
+        "mpirun": mpirun,
+        "features": sorted(features),
+        "versions": {name: version for name, version in versions.items() if version},
+        "settings": {name: value for name, value in values.items() if value is not None},
+    }
+
+
+def _module_folder(name: str) -> Optional[str]:
+    spec = importlib.util.find_spec(name)
+    if spec is None:
+        return None
+    return next(iter(spec.submodule_search_locations or [""]))
+
+
+def _declared_version(folder: Optional[str], file: str) -> Optional[str]:
+    source = procfs.text(os.path.join(folder, file)) if folder else None
+    return _search(r"""^__version__\s*=\s*['"]([^'"]+)""", source)
+
+
+def _setting(name: str, ompi: Optional[str], ucx: str) -> Optional[str]:
+    """The target's own value: from the environment, or else from the library's files."""
+    if name in os.environ:
+        return os.environ[name]
+    if name.startswith("OMPI_MCA_"):
+        parameter = ":param:" + re.escape(name[len("OMPI_MCA_") :])
+        from_file = _search(parameter + ":source:(file)", ompi)
+        return _search(parameter + ":value:(.*)", ompi) if from_file else None
+    return _search("^" + re.escape(name) + "=(.*)", ucx)
+
+
+def _search(pattern: str, text: Optional[str]) -> Optional[str]:
+    match = re.search(pattern, text or "", re.MULTILINE)
+    return match.group(1) if match else None
+
+
+def _output(*command: str) -> Optional[str]:
+    """None if there is no such program."""
+    try:
+        done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    except OSError:
+        return None
+    return done.stdout.decode("utf-8", "replace")
+
+
+def _loads(library: str) -> bool:
+    try:
+        import ctypes
+
+        ctypes.CDLL(library)
+    except (ImportError, OSError):
+        return False
+    return True
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--module", action="append", default=[])
+    parser.add_argument("--setting", action="append", default=[])
+    options = parser.parse_args()
+    job.report(probe(options.module, options.setting), expected=None)

@@ -1,0 +1,36 @@
+"""Reading the kernel's small text files. What is absent reads as None or as empty."""
+
+from typing import Dict, List, Optional
+
+from harness.inside.kernel import CAPABILITIES
+
+
+def text(path: str) -> Optional[str]:
+    try:
+        with open(path, "rb") as file:
+            return file.read().decode("utf-8", "replace").strip()
+    except OSError:
+        return None
+
+
+def number(path: str) -> Optional[int]:
+    """None too for "no limit", which cgroups spell as "max", -1 or a number near 2**63."""
+    value = text(path)
+    return int(value) if value and value.isdigit() and int(value) < 2**62 else None
+
+
+def table(path: str) -> Dict[str, str]:
+    """The first two columns of a file such as memory.stat or /proc/self/status."""
+    rows = (line.split() for line in (text(path) or "").splitlines())
+    return {row[0].rstrip(":"): row[1] for row in rows if len(row) > 1}
+
+
+def host_bytes(name: str) -> int:
+    return int(table("/proc/meminfo").get(name, 0)) * 1024
+
+
+def capabilities(kind: str) -> List[str]:
+    """This process's capabilities of one kind, such as "CapEff"."""
+    mask = int(table("/proc/self/status").get(kind, "0"), 16)
+    bits = (bit for bit in range(mask.bit_length()) if mask >> bit & 1)
+    return sorted(CAPABILITIES[bit] if bit < len(CAPABILITIES) else str(bit) for bit in bits)

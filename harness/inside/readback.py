@@ -1,0 +1,54 @@
+"""Reads back the limits that are in force on this process, and tries the deniable calls."""
+
+import errno
+import os
+import resource
+from typing import Any, Dict, List, Optional
+
+from harness.inside import cgroup, procfs
+from harness.inside.kernel import MACHINES, SYSCALLS, ULIMITS
+
+
+def read_limits() -> Dict[str, Any]:
+    return dict(
+        cgroup.limits(),
+        shm=_tmpfs_size("/dev/shm"),
+        tmp=_tmpfs_size("/tmp"),
+        host_swap=procfs.host_bytes("SwapTotal"),
+        ulimits={
+            name: resource.getrlimit(getattr(resource, "RLIMIT_" + name.upper()))
+            for name in ULIMITS
+        },
+        # Only root holds the capabilities that a container is given; for others they are a ceiling.
+        capabilities=procfs.capabilities("CapEff" if os.getuid() == 0 else "CapBnd"),
+        seccomp=procfs.table("/proc/self/status").get("Seccomp") == "2",
+        denied_syscalls=_denied_syscalls(),
+        user=[os.getuid(), os.getgid()],
+        read_only=bool(os.statvfs("/").f_flag & os.ST_RDONLY),
+        gpus=sum(name[:6] == "nvidia" and name[6:].isdigit() for name in os.listdir("/dev")),
+    )
+
+
+def _tmpfs_size(path: str) -> Optional[int]:
+    if not os.path.ismount(path):
+        return None
+    stat = os.statvfs(path)
+    return stat.f_blocks * stat.f_frsize
+
+
+def _denied_syscalls() -> Optional[List[str]]:
+    try:
+        import ctypes
+    except ImportError:
+        return None
+    if os.uname().machine not in MACHINES:
+        return None
+    column = MACHINES.index(os.uname().machine)
+    syscall = ctypes.CDLL(None, use_errno=True).syscall
+    nonsense = [ctypes.c_long(-1)] * 6
+    return [
+        name
+        for name, numbers in sorted(SYSCALLS.items())
+        if syscall(ctypes.c_long(numbers[column]), *nonsense) == -1
+        and ctypes.get_errno() == errno.EPERM
+    ]

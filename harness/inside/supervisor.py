@@ -1,0 +1,132 @@
+"""Process 1: reads the limits back, runs the workload, and streams what it sees as JSON lines.
+
+The kernel ends every process in the container when this one exits. It exits when the workload
+does, at the deadline, and when standard input closes, which means that the harness is gone.
+"""
+
+import json
+import os
+import resource
+import select
+import signal
+import sys
+import time
+from typing import Any, Dict, List, Optional
+
+from harness.inside import cgroup, layout, procfs
+from harness.inside.readback import read_limits
+
+SAMPLE_SECONDS = 0.02
+SAMPLE_STEP_BYTES = 1 << 20
+
+
+def supervise(plan: Dict[str, Any]) -> None:
+    emit("limits", readback=read_limits())
+    for folder in (layout.REPORTS_FOLDER, layout.WORKING_FOLDER):
+        os.mkdir(folder)
+    meter = Meter()
+    output, workload_output = os.pipe()
+    workload = os.fork()
+    if workload == 0:
+        become_workload(plan, workload_output)
+    # The write end stays open here too, so the pipe never reads as ready for having closed.
+    exit_code = None
+    while exit_code is None and meter.seconds() < plan["deadline"]:
+        ready = select.select([0, output], [], [], SAMPLE_SECONDS)[0]
+        if 0 in ready and not os.read(0, 4096):
+            return
+        if output in ready:
+            forward(output)
+        meter.sample()
+        exit_code = reap(workload)
+    if select.select([output], [], [], 0)[0]:
+        forward(output)
+    meter.sample(final=True)
+    emit(
+        "end",
+        exit_code=exit_code,
+        oom_kills=cgroup.oom_kills(),
+        memory_limit_hits=cgroup.limit_hits(),
+        peak_memory=meter.peak(),
+        reports=read_reports(),
+    )
+
+
+def emit(event: str, **fields: Any) -> None:
+    # The leading newline ends anything that the interpreter itself left half-printed.
+    sys.stdout.write("\n" + json.dumps(dict(fields, event=event)) + "\n")
+    sys.stdout.flush()
+
+
+def forward(output: int) -> None:
+    # Latin-1 carries any byte. No pipe holds more than this, so one read drains it.
+    emit("log", data=os.read(output, 1 << 20).decode("latin-1"))
+
+
+def become_workload(plan: Dict[str, Any], output: int) -> None:
+    try:
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(output, 1)
+        os.dup2(output, 2)
+        os.setsid()
+        os.chdir(layout.WORKING_FOLDER)
+        for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and exec keeps that
+            signal.signal(number, signal.SIG_DFL)
+        if not plan["core_dumps"]:
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        # The OOM killer is to take the workload, and leave this process to tell of it.
+        with open("/proc/self/oom_score_adj", "w") as file:
+            file.write("1000")
+        env = dict(os.environ, **plan["env"])
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, [plan["library"], env.get("PYTHONPATH")]))
+        os.execvpe(plan["command"][0], plan["command"], env)
+    except OSError as error:
+        os.write(2, f"cannot start {plan['command'][0]}: {error}\n".encode())
+    finally:
+        os._exit(127)
+
+
+def reap(workload: int) -> Optional[int]:
+    """Collects ended processes, orphans too. Returns the workload's exit code once it has one."""
+    while True:
+        pid, status = os.waitpid(-1, os.WNOHANG)
+        if pid == 0:
+            return None
+        if pid == workload:
+            return -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+
+
+def read_reports() -> List[Optional[str]]:
+    names = sorted(os.listdir(layout.REPORTS_FOLDER))
+    return [procfs.text(os.path.join(layout.REPORTS_FOLDER, name)) for name in names]
+
+
+class Meter:
+    """Follows shm and memory, and emits a sample whenever either has moved."""
+
+    def __init__(self) -> None:
+        self.started = time.monotonic()
+        self.emitted = (-SAMPLE_STEP_BYTES, 0)
+        self.most_memory = 0
+        self.most_cache = 0
+
+    def seconds(self) -> float:
+        return time.monotonic() - self.started
+
+    def sample(self, final: bool = False) -> None:
+        stat = os.statvfs("/dev/shm")
+        shm = (stat.f_blocks - stat.f_bfree) * stat.f_frsize
+        usage = cgroup.usage()
+        memory, cache = usage or (0, 0)
+        self.most_memory = max(self.most_memory, memory)
+        self.most_cache = max(self.most_cache, cache)
+        moved = max(abs(shm - self.emitted[0]), abs(memory - self.emitted[1]))
+        just_filled = stat.f_bfree == 0 and shm != self.emitted[0]
+        if final or just_filled or moved >= SAMPLE_STEP_BYTES:
+            self.emitted = (shm, memory)
+            emit("sample", sample=[round(self.seconds(), 3), shm, memory if usage else None])
+
+    def peak(self) -> Optional[int]:
+        """Samples can miss a short peak. The kernel's own cannot, but it counts the page cache."""
+        kernel_peak = cgroup.peak_with_cache() or 0
+        return max(self.most_memory, kernel_peak - self.most_cache) or None

@@ -1,0 +1,81 @@
+"""What a runtime imposes on one container."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+# Docker's defaults less MKNOD: a rootless container has no device cgroup to contain it.
+DEFAULT_CAPABILITIES = frozenset(
+    {"AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "NET_BIND_SERVICE"}
+    | {"NET_RAW", "SETFCAP", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT"}
+)
+# Those that training jobs ask for. The rest (SYS_ADMIN, say) amount to privileged mode.
+ADDABLE_CAPABILITIES = DEFAULT_CAPABILITIES | {"IPC_LOCK", "SYS_NICE", "SYS_PTRACE", "SYS_RESOURCE"}
+
+UNLIMITED = -1
+CPU_PERIOD_MICROSECONDS = 100_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """Sizes are bytes. None means that the limit is not named."""
+
+    shm: int | None = None
+    tmp: int | None = None
+    memory: int | None = None
+    swap: int | None = None
+    oom_killer: bool | None = None
+    pids: int | None = None
+    cpus: float | None = None
+    ulimits: Mapping[str, tuple[int, int]] | None = None
+    cap_add: tuple[str, ...] | None = None
+    cap_drop: tuple[str, ...] | None = None
+    deny_syscalls: tuple[str, ...] | None = None
+    seccomp: bool | None = None
+    user: tuple[int, int] | None = None
+    read_only: bool | None = None
+    gpus: int | None = None
+
+    def named(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+    def overlaid(self, other: "Limits") -> "Limits":
+        changes = other.named()
+        if self.ulimits and other.ulimits:
+            changes["ulimits"] = {**self.ulimits, **other.ulimits}
+        return replace(self, **changes)
+
+    @property
+    def capabilities(self) -> list[str]:
+        kept = DEFAULT_CAPABILITIES - set(self.cap_drop or ())
+        return sorted(kept | set(self.cap_add or ()))
+
+    @property
+    def denied_syscalls(self) -> list[str]:
+        """The named calls that end up denied.
+
+        Docker builds its filter anew for a container with SYS_PTRACE, with these calls allowed.
+        """
+        if self.seccomp is False:
+            return []
+        reopened = PTRACE_SYSCALLS if "SYS_PTRACE" in self.capabilities else ()
+        return [name for name in self.deny_syscalls or () if name not in reopened]
+
+    @property
+    def cpu_quota(self) -> int | None:
+        return None if self.cpus is None else round(self.cpus * CPU_PERIOD_MICROSECONDS)
+
+    @property
+    def memory_and_swap(self) -> int | None:
+        """The sum that the OCI specification and Docker call "swap"."""
+        return None if self.memory is None or self.swap is None else self.memory + self.swap
+
+
+PTRACE_SYSCALLS = (
+    "kcmp",
+    "pidfd_getfd",
+    "process_madvise",
+    "process_vm_readv",
+    "process_vm_writev",
+    "ptrace",
+)

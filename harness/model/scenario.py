@@ -1,0 +1,98 @@
+"""The declaration of one reported failure."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Literal, get_args
+
+from harness.model import checks
+from harness.model.conditions import Conditions, is_relative
+from harness.model.symptom import Symptom
+
+Launcher = Literal["plain", "torchrun", "mpirun"]
+Trigger = Literal["confirmed", "inferred"]
+
+_NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
+_NAME_RULE = "lower-case words joined by hyphens"
+
+
+@dataclass(frozen=True)
+class Source:
+    """A public report of the failure."""
+
+    title: str
+    url: str | None = None
+
+
+@dataclass(frozen=True)
+class Workload:
+    """The script that every rank runs. Its path is relative to the declaration."""
+
+    script: str = "workload.py"
+    _: KW_ONLY
+    ranks: int = 2
+    launcher: Launcher = "plain"
+    deadline: float = 120
+
+    def __post_init__(self) -> None:
+        valid = isinstance(self.script, str) and self.script.endswith(".py")
+        checks.require(valid, "script", self.script, "the path of a .py file, as a string")
+        checks.require(checks.count(self.ranks, "ranks") is not None, "ranks", None, "a number")
+        checks.choice(self.launcher, "launcher", get_args(Launcher))
+        valid = type(self.deadline) in (int, float) and 0 < self.deadline < 1e6
+        checks.require(valid, "deadline", self.deadline, "a positive number of seconds")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scenario:
+    """docs/scenarios.md describes each argument."""
+
+    id: str
+    title: str
+    mechanism: str = ""
+    sources: Sequence[Source] = ()
+    trigger: Trigger = "inferred"
+    stand_in: str | None = None
+    needs: Sequence[str] = ()
+    workload: Workload = Workload()
+    control: Conditions = field(default_factory=Conditions)
+    fault: Conditions
+    symptom: Symptom
+    unmask: Mapping[str, str] = field(default_factory=dict)
+    fixes: Mapping[str, Conditions]
+    myths: Mapping[str, Conditions] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name, kind in _KINDS.items():
+            value = getattr(self, name)
+            checks.require(isinstance(value, kind), name, value, f"a {kind.__name__}")
+        checks.require(bool(_NAME.fullmatch(self.id)), "id", self.id, _NAME_RULE)
+        checks.choice(self.trigger, "trigger", get_args(Trigger))
+        checks.listed(self.sources, "sources", Source)
+        for need in checks.listed(self.needs, "needs", str):
+            checks.require(need.isidentifier(), "needs", need, "a top-level module or a feature")
+        checks.mapping(self.unmask, "unmask", str)
+        for group, remedies in (("fixes", self.fixes), ("myths", self.myths)):
+            for name in checks.mapping(remedies, group, Conditions):
+                checks.require(bool(_NAME.fullmatch(name)), f"a name in {group}", name, _NAME_RULE)
+        checks.require(bool(self.fixes), "fixes", self.fixes, "a dict with at least one fix")
+        checks.require(
+            not is_relative(self.control), "the control's memory", "ControlPeak", "a plain size"
+        )
+
+    @property
+    def fidelity(self) -> Literal["exact", "stand-in"]:
+        return "stand-in" if self.stand_in else "exact"
+
+
+_KINDS: dict[str, type] = {
+    "id": str,
+    "title": str,
+    "workload": Workload,
+    "control": Conditions,
+    "fault": Conditions,
+    "symptom": Symptom,
+    "unmask": Mapping,
+    "fixes": Mapping,
+    "myths": Mapping,
+}

@@ -1,0 +1,68 @@
+"""The exact specification of one run. Equal specifications are the same run."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import PurePosixPath
+
+from harness.inside.layout import WORKLOAD_FOLDER
+from harness.model.facts import Facts
+from harness.model.limits import Limits
+from harness.model.scenario import Workload
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spec:
+    target: str
+    runtime: str
+    limits: Limits
+    safety_caps: tuple[str, ...] = ()
+    command: tuple[str, ...]
+    env: Mapping[str, str] = field(default_factory=dict)
+    files: Mapping[str, str] = field(default_factory=dict)
+    ranks: int = 1
+    deadline: float
+    repeat: int = 0
+    # The interpreter that runs the supervisor.
+    python: str = "python3"
+
+    @property
+    def digest(self) -> str:
+        text = json.dumps(asdict(self), sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+def launch_command(workload: Workload, facts: Facts) -> list[str]:
+    script = f"{WORKLOAD_FOLDER}/{PurePosixPath(workload.script).name}"
+    ranks = str(workload.ranks)
+    if workload.launcher == "plain":
+        return [facts.python, "-m", "harness.inside.launcher", ranks, script]
+    if workload.launcher == "torchrun":
+        return [
+            *(facts.python, "-m", "torch.distributed.run", f"--nproc_per_node={ranks}"),
+            # Older releases restart a failed job, and look at their workers only every 5 seconds.
+            *("--max_restarts=0", "--monitor_interval=0.1", script),
+        ]
+    assert facts.mpirun, "a scenario that is launched by mpirun needs the feature 'mpi'"
+    flags = []
+    if "openmpi" in facts.features:
+        flags = ["--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
+        if int(facts.versions.get("openmpi", "4").split(".")[0]) < 5:
+            flags += ["--mca", "plm", "isolated"]  # or it wants an ssh client for a local run
+    return [facts.mpirun, *flags, "-np", ranks, facts.python, script]
+
+
+def launch_environment(limits: Limits, facts: Facts) -> dict[str, str]:
+    env = {
+        "DDP_HARNESS_DEVICE": "cuda" if limits.gpus else "cpu",
+        # A pool sized by the host's cores would make memory and pids depend on the host.
+        "OMP_NUM_THREADS": "1",
+        # Ranks that spin would starve one another on a busy host.
+        "OMPI_MCA_mpi_yield_when_idle": "1",
+        "PYTHONUNBUFFERED": "1",
+    }
+    if limits.user is not None and facts.user_base:
+        # What the image's own user installed with `pip install --user` stays importable.
+        env["PYTHONUSERBASE"] = facts.user_base
+    return env

@@ -1,0 +1,81 @@
+"""How a failure shows. Patterns are regular expressions, tried on each line of the log."""
+
+import re
+from typing import Literal, get_args
+
+from harness.errors import InputError
+from harness.model import checks
+
+Evidence = Literal["oom-kill", "memory-full", "shm-full"]
+
+
+class Symptom:
+    def __init__(self, *patterns: str, evidence: Evidence | None = None) -> None:
+        self._patterns = [_compile(text) for text in checks.listed(patterns, "patterns", str)]
+        self._evidence = evidence and checks.choice(evidence, "evidence", get_args(Evidence))
+
+
+class Crash(Symptom):
+    """The job exits non-zero, with a pattern in its log and the evidence in its record."""
+
+    def __init__(self, *patterns: str, evidence: Evidence | None = None) -> None:
+        if not patterns and not evidence:
+            raise InputError("Crash() would match any failure", "Give a pattern, or evidence.")
+        super().__init__(*patterns, evidence=evidence)
+
+
+class Noise(Symptom):
+    """The job prints one of the patterns, yet finishes with the very result of the control."""
+
+    def __init__(self, pattern: str, *patterns: str) -> None:
+        super().__init__(pattern, *patterns)
+
+
+class Hang(Symptom):
+    """The job is still running at its deadline."""
+
+
+class WrongResult(Symptom):
+    """The job exits 0 and every rank reports, but not what was expected."""
+
+
+def matching_line(symptom: Symptom, lines: list[str]) -> str | None:
+    """The first line to match, earlier patterns taking precedence."""
+    found = (line for pattern in symptom._patterns for line in lines if pattern.search(line))
+    return next(found, None)
+
+
+def has_text(symptom: Symptom) -> bool:
+    return bool(symptom._patterns)
+
+
+def evidence_of(symptom: Symptom) -> Evidence | None:
+    return symptom._evidence
+
+
+def describe(symptom: Symptom) -> str:
+    """What a run with this symptom does, to follow the name of a case."""
+    endings = {
+        Crash: "exits non-zero",
+        Noise: "finishes with the control's result",
+        Hang: "hangs",
+        WrongResult: "exits 0 with a wrong result",
+    }
+    parts = [ending for kind, ending in endings.items() if isinstance(symptom, kind)]
+    if symptom._patterns:
+        parts.append("logs " + " or ".join(f"/{p.pattern}/" for p in symptom._patterns))
+    if symptom._evidence:
+        parts.append(f"leaves evidence of {symptom._evidence}")
+    return " and ".join(parts)
+
+
+def _compile(text: str) -> re.Pattern[str]:
+    try:
+        pattern = re.compile(text)
+    except re.error as error:
+        raise InputError(
+            f"pattern {text!r} is not a regular expression: {error}",
+            "Escape brackets and other special characters with a backslash.",
+        ) from None
+    checks.require(not pattern.search(""), "pattern", text, "one that an empty line does not match")
+    return pattern

@@ -1,0 +1,102 @@
+"""The verdict of a scenario on a target: a pure and total function of its outcomes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import NamedTuple
+
+from harness.model.cases import CONTROL, FAULT, UNMASKED, Case
+from harness.model.outcome import Outcome
+
+
+class Verdict(str, Enum):
+    NOT_APPLICABLE = "not-applicable"
+    UNSUPPORTED = "unsupported"
+    BROKEN = "broken"
+    INCONCLUSIVE = "inconclusive"
+    FIX_FAILED = "fix-failed"
+    REPRODUCED = "reproduced"
+    MITIGATED = "mitigated"
+    NOT_REPRODUCED = "not-reproduced"
+
+
+@dataclass(frozen=True)
+class Run:
+    """What the verdict and the reports need of one record."""
+
+    case: Case
+    outcome: Outcome
+    detail: str = ""
+    exit_code: int | None = None
+    seconds: float = 0.0
+    log: str = ""
+    last_lines: tuple[str, ...] = ()
+
+
+class NotRun(NamedTuple):
+    """A case that this host cannot run."""
+
+    case: Case
+    reason: str
+
+
+class Decision(NamedTuple):
+    verdict: Verdict
+    reason: str
+
+
+def decide(
+    runs: Sequence[Run],
+    *,
+    symptom: Outcome = Outcome.SYMPTOM,
+    lacking: Sequence[str] = (),
+    not_run: Sequence[NotRun] = (),
+    workarounds: Sequence[str] = (),
+) -> Decision:
+    """`symptom` is the outcome that the scenario declares as its failure."""
+    if lacking:
+        return Decision(Verdict.NOT_APPLICABLE, f"the target lacks {', '.join(lacking)}")
+    for case, reason in not_run:
+        if case in (CONTROL, FAULT):
+            return Decision(Verdict.UNSUPPORTED, reason)
+    for run in runs:
+        if run.case == CONTROL and run.outcome != Outcome.CLEAN:
+            return Decision(Verdict.BROKEN, _ended(run))
+    if doubt := _doubt(runs, symptom):
+        return Decision(Verdict.INCONCLUSIVE, doubt)
+    showing = [run.case for run in runs if run.outcome == symptom]
+    if failed := sorted({str(case) for case in showing if case.kind == "fix"}):
+        return Decision(Verdict.FIX_FAILED, f"the symptom still shows with {', '.join(failed)}")
+    if FAULT in showing:
+        return Decision(Verdict.REPRODUCED, _reproduced(runs, symptom))
+    if UNMASKED in showing:
+        setting = ", ".join(workarounds) or "a workaround"
+        return Decision(Verdict.MITIGATED, f"the target sets {setting}, and still needs it")
+    return Decision(Verdict.NOT_REPRODUCED, "the fault was in force, and the run was clean")
+
+
+def _doubt(runs: Sequence[Run], symptom: Outcome) -> str | None:
+    outcomes: dict[Case, list[Outcome]] = {}
+    for run in runs:
+        if run.case.kind in ("fault", "fix") and run.outcome not in (Outcome.CLEAN, symptom):
+            return _ended(run)
+        outcomes.setdefault(run.case, []).append(run.outcome)
+    for case in (CONTROL, FAULT):
+        if case not in outcomes:
+            return f"{case} has no result"
+    for case, seen in outcomes.items():
+        if len(set(seen)) > 1:
+            return f"repeats of {case} disagree: {', '.join(outcome.value for outcome in seen)}"
+    return None
+
+
+def _reproduced(runs: Sequence[Run], symptom: Outcome) -> str:
+    fixes = len({run.case for run in runs if run.case.kind == "fix"})
+    showed = "the symptom showed"
+    if symptom == Outcome.NOISY:
+        showed = "the noise showed, with results equal to the control's"
+    return f"{showed}; {fixes} {'fix' if fixes == 1 else 'fixes'} proved"
+
+
+def _ended(run: Run) -> str:
+    return f"{run.case} ended as {run.outcome.value}" + (f": {run.detail}" if run.detail else "")

@@ -1,0 +1,1 @@
+"""The pytest front: scenarios as test items, and their summary."""

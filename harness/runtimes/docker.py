@@ -1,0 +1,221 @@
+"""The Engine API runtime. Nothing is mounted from the host, so the engine may be remote."""
+
+import json
+import re
+import struct
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from typing import Any
+
+from docker import APIClient
+from docker.errors import APIError, NotFound
+
+from harness.errors import NoSuchCommand, Unsupported, one_line
+from harness.inside import layout
+from harness.model.limits import CPU_PERIOD_MICROSECONDS, Limits
+from harness.progress import Progress
+from harness.runtimes import engine, owner
+from harness.runtimes.docker_images import ensure_imported
+from harness.runtimes.engine import engine_errors
+from harness.runtimes.filesystem import Filesystem, Image
+from harness.runtimes.protocol import HOSTNAME, SCRATCH_BYTES, Container, Obstacle
+from harness.runtimes.seccomp import syscall_filter
+from harness.runtimes.support import cgroup_obstacles
+
+OWNER_LABEL = "ddp-harness.owner"
+EXPIRES_LABEL = "ddp-harness.expires"
+
+_INFO_FLAGS = {"memory": "MemoryLimit", "pids": "PidsLimit", "cpu": "CpuCfsQuota"}
+# An engine tells only by refusing to start that it cannot impose these.
+_REFUSALS = {
+    r"rlimit": "Raise the engine's own hard limit.",
+    r"apply caps|capabilit(y|ies) .*not (supported|permitted)": "Give the engine that capability.",
+    r"device driver|nvidia|CDI": "Use a GPU host with the NVIDIA Container Toolkit.",
+}
+
+
+class Docker:
+    name = "docker"
+
+    def __init__(self, client: APIClient, progress: Progress) -> None:
+        self._client = client
+        self._progress = progress
+        with engine_errors("describing itself"):
+            self._info = client.info()
+        self._cgroup_version = int(str(self._info.get("CgroupVersion") or 1).lstrip("v"))
+        self.host_memory = int(self._info["MemTotal"])
+
+    def close(self) -> None:
+        self._client.close()
+
+    def describe(self) -> str:
+        return f"engine {self._info['ServerVersion']}, cgroup v{self._cgroup_version}"
+
+    def obstacles(self, limits: Limits) -> list[Obstacle]:
+        return cgroup_obstacles(
+            limits,
+            version=self._cgroup_version,
+            controllers=[name for name, flag in _INFO_FLAGS.items() if self._info.get(flag)],
+            swap_accounting=bool(self._info.get("SwapLimit")),
+            way_out="Use an engine that runs as root, or delegate that controller to this one.",
+        )
+
+    @contextmanager
+    def start(
+        self, filesystem: Filesystem, limits: Limits, command: Sequence[str], lifetime: float
+    ) -> Iterator[Container]:
+        if isinstance(filesystem, Image):
+            image = filesystem.id
+        else:
+            image = ensure_imported(self._client, filesystem, self._progress)
+        name, folder = owner.claim("docker", engine.settings())
+        labels = {OWNER_LABEL: folder.name, EXPIRES_LABEL: str(int(time.time() + lifetime))}
+        config = {**self._config(limits, command), "Image": image, "Labels": labels}
+        try:
+            with engine_errors("starting a container"):
+                self._create(config, name)
+                # Before the start, so that no output is missed and our death closes its input.
+                streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
+                attachment = _Attachment(self._client.attach_socket(name, params=streams))
+            with closing(attachment):
+                with engine_errors("starting a container"):
+                    self._start(name)
+                yield attachment
+        finally:
+            _remove(self._client, name)
+
+    def _create(self, config: dict[str, Any], name: str) -> None:
+        warnings = self._client.create_container_from_config(config, name).get("Warnings") or ()
+        # An engine drops a limit that its kernel lacks, and only warns.
+        if dropped := [warning for warning in warnings if "discarded" in warning.lower()]:
+            cause = f"the engine dropped a limit: {one_line(dropped[0])}"
+            raise Unsupported(cause, "Run `ddp-harness doctor` to see what it can impose.")
+
+    def _start(self, name: str) -> None:
+        try:
+            self._client.start(name)
+        except APIError as error:
+            explanation = str(error.explanation)
+            if re.search("executable file .*not found", explanation):
+                raise NoSuchCommand(one_line(explanation), "Put it on the image's PATH.") from None
+            for pattern, way_out in _REFUSALS.items():
+                if re.search(pattern, explanation):
+                    cause = f"the engine refused a limit: {one_line(explanation)}"
+                    raise Unsupported(cause, way_out) from None
+            raise
+
+    def _config(self, limits: Limits, command: Sequence[str]) -> dict[str, Any]:
+        return {
+            # The image's own ENTRYPOINT may print, ignore its arguments or start a job of its own.
+            "Entrypoint": list(command[:1]),
+            "Cmd": list(command[1:]),
+            "Hostname": HOSTNAME,
+            "User": "{}:{}".format(*limits.user) if limits.user else "",
+            # CUDA images ask for every GPU, and get them where NVIDIA's runtime is the default.
+            "Env": [] if limits.gpus else ["NVIDIA_VISIBLE_DEVICES=void"],
+            "AttachStdin": True,
+            "OpenStdin": True,
+            "StdinOnce": True,
+            "Healthcheck": {"Test": ["NONE"]},
+            "HostConfig": self._host_config(limits),
+        }
+
+    def _host_config(self, limits: Limits) -> dict[str, Any]:
+        profile = "unconfined" if limits.seccomp is False else json.dumps(syscall_filter(limits))
+        tmpfs = {layout.ROOT: f"mode=1777,size={SCRATCH_BYTES}"}
+        if limits.tmp:
+            tmpfs["/tmp"] = f"exec,mode=1777,size={limits.tmp}"
+        gpus = [{"Count": limits.gpus, "Capabilities": [["gpu"]]}] if limits.gpus else None
+        config = {
+            "AutoRemove": True,
+            "Init": False,
+            "LogConfig": {"Type": "none"},
+            "NetworkMode": "none",
+            "ExtraHosts": [f"{HOSTNAME}:127.0.0.1"],
+            "IpcMode": "private",
+            "CgroupnsMode": "private" if self._cgroup_version == 2 else None,
+            "CapDrop": ["ALL"],
+            "CapAdd": limits.capabilities,
+            "SecurityOpt": ["no-new-privileges", f"seccomp={profile}"],
+            "Tmpfs": tmpfs,
+            "ShmSize": limits.shm,
+            "Memory": limits.memory,
+            "MemorySwap": limits.memory_and_swap if self._info.get("SwapLimit") else None,
+            "OomKillDisable": True if limits.oom_killer is False else None,
+            "PidsLimit": limits.pids,
+            "CpuQuota": limits.cpu_quota,
+            "CpuPeriod": CPU_PERIOD_MICROSECONDS if limits.cpus else None,
+            "Ulimits": [
+                {"Name": name, "Soft": soft, "Hard": hard}
+                for name, (soft, hard) in (limits.ulimits or {}).items()
+            ],
+            "ReadonlyRootfs": limits.read_only,
+            "DeviceRequests": gpus,
+        }
+        return {key: value for key, value in config.items() if value is not None}
+
+
+class _Attachment:
+    """docker-py's own readers cannot time out, so the engine's frames are unpacked here."""
+
+    _HEADER = struct.Struct(">4xI")
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+        self._socket = getattr(stream, "_sock", stream)  # a plain socket comes wrapped as a file
+        self._unread = b""
+
+    def send(self, data: bytes, timeout: float) -> None:
+        self._socket.settimeout(timeout)
+        self._socket.sendall(data)
+
+    def receive(self, timeout: float) -> bytes:
+        self._socket.settimeout(timeout)
+        while True:
+            if len(self._unread) >= self._HEADER.size:
+                end = self._HEADER.size + self._HEADER.unpack_from(self._unread)[0]
+                if len(self._unread) >= end:
+                    frame, self._unread = self._unread[self._HEADER.size : end], self._unread[end:]
+                    if frame:
+                        return frame
+                    continue
+            if not (piece := self._socket.recv(1 << 16)):
+                return b""
+            self._unread += piece
+
+    def close(self) -> None:
+        # docker-py hangs the HTTP response on the stream, to keep it from being collected.
+        with suppress(AttributeError):
+            self._stream._response.close()
+        self._stream.close()
+        self._socket.close()
+
+
+def remove_containers(settings: Mapping[str, str], owner_name: str) -> int:
+    with closing(engine.connect(settings)) as client, engine_errors("listing containers"):
+        left = client.containers(all=True, filters={"label": f"{OWNER_LABEL}={owner_name}"})
+        for container in left:
+            _remove(client, container["Id"])
+    return len(left)
+
+
+def remove_expired(client: APIClient) -> int:
+    """For owners that this host knows nothing of: another user's, or another machine's."""
+    an_hour_ago = time.time() - 3600  # their clocks may differ from ours
+    with engine_errors("listing containers"):
+        ours = client.containers(all=True, filters={"label": [OWNER_LABEL, EXPIRES_LABEL]})
+    expired = [found for found in ours if int(found["Labels"][EXPIRES_LABEL]) < an_hour_ago]
+    for container in expired:
+        _remove(client, container["Id"])
+    return len(expired)
+
+
+def _remove(client: APIClient, container: str) -> None:
+    with engine_errors("removing a container"), suppress(NotFound):
+        try:
+            client.remove_container(container, v=True, force=True)
+        except APIError as error:
+            if error.status_code != 409:
+                raise
+            client.wait(container, timeout=60, condition="removed")  # AutoRemove is under way

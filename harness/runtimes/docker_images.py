@@ -1,0 +1,94 @@
+"""Imports a tree of host folders into a Docker engine as an image."""
+
+import json
+import os
+import re
+import tarfile
+import tempfile
+from pathlib import Path
+from typing import IO
+
+from docker import APIClient
+from docker.errors import ImageNotFound
+
+from harness import locks, paths
+from harness.errors import HostError, InputError, one_line
+from harness.progress import Progress
+from harness.runtimes.engine import engine_errors
+from harness.runtimes.filesystem import Tree, write_skeleton
+
+REPOSITORY = "ddp-harness/stack"
+
+_TAG = re.compile(
+    r"(?P<repository>([\w.-]+(:\d+)?/)?[a-z0-9]+([._/-]+[a-z0-9]+)*)(:(?P<version>\w[\w.-]{0,127}))?"
+)
+
+
+def image_id(client: APIClient, reference: str) -> str | None:
+    with engine_errors(f"looking for {reference}"):
+        try:
+            return str(client.inspect_image(reference)["Id"])
+        except ImageNotFound:
+            return None
+
+
+def ensure_imported(client: APIClient, tree: Tree, progress: Progress) -> str:
+    """The engine tags an image only once it is whole, so an interrupted import leaves nothing."""
+    reference = f"{REPOSITORY}:{tree.label}"
+    if found := image_id(client, reference):
+        return found
+    with locks.locked(
+        paths.cache() / "locks" / f"import-{tree.label}",
+        lambda: progress(f"waiting for another process to import {reference}"),
+    ):
+        if found := image_id(client, reference):
+            return found
+        progress(f"importing {reference} into Docker (once, about half a minute)")
+        with tempfile.TemporaryFile(dir=paths.cache()) as archive:
+            _write_archive(tree, archive)
+            archive.seek(0)
+            with engine_errors(f"importing {reference}"):
+                changes = [f"ENV {name}={json.dumps(value)}" for name, value in tree.env.items()]
+                reply = client.import_image_from_data(
+                    archive, REPOSITORY, tree.label, changes=[*changes, 'CMD ["/bin/bash"]']
+                )
+    if found := image_id(client, reference):
+        return found
+    cause = f"the Docker engine did not import {reference}: {one_line(reply)}"
+    raise HostError(cause, "Check its free disk space, then run again.")
+
+
+def split_tag(tag: str) -> tuple[str, str]:
+    if not (match := _TAG.fullmatch(tag)):
+        raise InputError(f"{tag!r} is not a valid image name", "Write a lower-case NAME[:VERSION].")
+    return match["repository"], match["version"] or "latest"
+
+
+def tag_image(client: APIClient, image: str, repository: str, version: str) -> None:
+    with engine_errors(f"tagging {repository}:{version}"):
+        client.tag(image, repository, version)
+
+
+def remove_imported(client: APIClient) -> list[str]:
+    """Removes the harness's own tags. An image that the user has tagged too stays."""
+    with engine_errors("removing images"):
+        tags = [tag for image in client.images(REPOSITORY) for tag in image["RepoTags"] or ()]
+        ours = [tag for tag in tags if tag.startswith(f"{REPOSITORY}:")]
+        for tag in ours:
+            client.remove_image(tag)
+    return ours
+
+
+def _write_archive(tree: Tree, file: IO[bytes]) -> None:
+    def owned_by_root(member: tarfile.TarInfo) -> tarfile.TarInfo:
+        member.uid = member.gid = 0
+        member.uname = member.gname = ""
+        member.mtime = int(member.mtime)  # rounded up, it would make the bytecode look stale
+        return member
+
+    with tarfile.open(fileobj=file, mode="w") as archive, tempfile.TemporaryDirectory() as folder:
+        write_skeleton(tree, Path(folder), {})
+        for name in sorted(os.listdir(folder)):
+            archive.add(Path(folder, name), name, filter=owned_by_root)
+        for path, source in tree.folders.items():
+            archive.add(source, path.lstrip("/"), filter=owned_by_root)

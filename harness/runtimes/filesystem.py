@@ -1,0 +1,76 @@
+"""The two forms in which a target reaches a runtime."""
+
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Image:
+    id: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tree:
+    """A root filesystem made of host folders and links. Keys are paths in the container."""
+
+    # Changes whenever the content does.
+    label: str
+    folders: Mapping[str, Path]
+    links: Mapping[str, str]
+    env: Mapping[str, str]
+
+
+Filesystem = Image | Tree
+
+SKELETON_FOLDERS = {"/etc": 0o755, "/root": 0o700, "/tmp": 0o1777, "/var/tmp": 0o1777}
+SKELETON_FILES = {
+    "/etc/passwd": "root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/tmp:/bin/sh\n",
+    "/etc/group": "root:x:0:\nnogroup:x:65534:\n",
+    "/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
+}
+
+
+def write_skeleton(tree: Tree, root: Path, extra_files: Mapping[str, str]) -> None:
+    """Lays out all of `tree` but the content of its folders, whatever the caller's umask."""
+
+    def place(path: str) -> Path:
+        inside = root / path.lstrip("/")
+        for parent in reversed(inside.parents):
+            if not parent.exists():
+                parent.mkdir()
+                parent.chmod(0o755)
+        return inside
+
+    for path, mode in SKELETON_FOLDERS.items():
+        place(path).mkdir()
+        place(path).chmod(mode)
+    for path, text in {**SKELETON_FILES, **extra_files}.items():
+        place(path).write_text(text)
+        place(path).chmod(0o644)
+    for path, source in tree.folders.items():
+        if source.is_dir():
+            place(path).mkdir(exist_ok=True)
+        else:
+            shutil.copy(source, place(path))
+    # Last, so that nothing above is written through a link and lands outside the root.
+    for link in [place(path) for path in tree.links]:
+        link.symlink_to(tree.links["/" + str(link.relative_to(root))])
+
+
+def host_system() -> Tree:
+    """The host's programs and libraries, and the few files in /etc through which they are found."""
+    settings = ("alternatives", "ld.so.cache", "libibverbs.d", "openmpi", "ucx")
+    places = [
+        *(Path("/", name) for name in ("usr", "bin", "sbin")),
+        *Path("/").glob("lib*"),
+        *(Path("/etc", name) for name in settings),
+    ]
+    links = {str(path): str(path.readlink()) for path in places if path.is_symlink()}
+    return Tree(
+        label="host",
+        folders={str(path): path for path in places if path.exists() and str(path) not in links},
+        links=links,
+        env={"PATH": "/usr/local/bin:/usr/bin:/bin"},
+    )

@@ -1,0 +1,118 @@
+"""The OCI runtime configuration of a container: Docker's confinement, without its daemon."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from harness.inside import layout
+from harness.model.limits import CPU_PERIOD_MICROSECONDS, UNLIMITED, Limits
+from harness.runtimes.cgroups import Cgroups
+from harness.runtimes.filesystem import Tree
+from harness.runtimes.protocol import HOSTNAME, SCRATCH_BYTES
+from harness.runtimes.seccomp import syscall_filter
+
+_MASKED = (
+    *("/proc/acpi", "/proc/asound", "/proc/interrupts", "/proc/kcore", "/proc/keys"),
+    *("/proc/latency_stats", "/proc/sched_debug", "/proc/scsi", "/proc/timer_list"),
+    *("/proc/timer_stats", "/sys/devices/virtual/powercap", "/sys/firmware"),
+)
+_READ_ONLY = ("/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger")
+_INERT = ("nosuid", "nodev", "noexec")
+
+
+def configuration(
+    name: str, tree: Tree, limits: Limits, command: Sequence[str], cgroups: Cgroups
+) -> dict[str, Any]:
+    namespaces = ["pid", "network", "ipc", "uts", "mount"]
+    linux: dict[str, Any] = {"maskedPaths": _MASKED, "readonlyPaths": _READ_ONLY}
+    if cgroups.controllers:
+        linux.update(cgroupsPath=cgroups.path(name), resources=_resources(limits, cgroups))
+        if cgroups.version == 2:
+            namespaces.append("cgroup")  # or the supervisor would see the host's root cgroup
+    if os.geteuid() != 0:
+        namespaces.append("user")
+        linux["uidMappings"] = [{"containerID": 0, "hostID": os.geteuid(), "size": 1}]
+        linux["gidMappings"] = [{"containerID": 0, "hostID": os.getegid(), "size": 1}]
+    if limits.seccomp is not False:
+        linux["seccomp"] = syscall_filter(limits)
+    return {
+        "ociVersion": "1.0.2",
+        "hostname": HOSTNAME,
+        "root": {"path": "rootfs", "readonly": bool(limits.read_only)},
+        "process": _process(tree, limits, command),
+        "mounts": _mounts(tree, limits, cgroups),
+        "linux": {**linux, "namespaces": [{"type": kind} for kind in namespaces]},
+    }
+
+
+def _process(tree: Tree, limits: Limits, command: Sequence[str]) -> dict[str, Any]:
+    uid, gid = limits.user or (0, 0)
+    capabilities = [f"CAP_{name}" for name in limits.capabilities]
+    held = ("bounding", "permitted", "effective") if uid == 0 else ("bounding",)
+    return {
+        "args": list(command),
+        "cwd": "/",
+        "env": [f"{name}={value}" for name, value in tree.env.items()],
+        "user": {"uid": uid, "gid": gid},
+        "capabilities": dict.fromkeys(held, capabilities),
+        "noNewPrivileges": True,
+        "rlimits": [
+            {"type": f"RLIMIT_{name.upper()}", "soft": _unsigned(soft), "hard": _unsigned(hard)}
+            for name, (soft, hard) in (limits.ulimits or {}).items()
+        ],
+    }
+
+
+def _unsigned(bound: int) -> int:
+    return 2**64 - 1 if bound == UNLIMITED else bound
+
+
+def _mounts(tree: Tree, limits: Limits, cgroups: Cgroups) -> list[dict[str, Any]]:
+    def mount(destination: str, kind: str, *options: str, source: str = "") -> dict[str, Any]:
+        fields = {"destination": destination, "type": kind, "source": source or kind}
+        return {**fields, "options": list(options)}
+
+    shm_size = [f"size={limits.shm}"] if limits.shm else []
+    mounts = [
+        mount("/proc", "proc", *_INERT),
+        mount("/dev", "tmpfs", "nosuid", "mode=755", "size=1m"),
+        mount("/dev/pts", "devpts", "nosuid", "noexec", "newinstance", "ptmxmode=0666"),
+        mount("/dev/shm", "tmpfs", *_INERT, "mode=1777", *shm_size),
+        mount("/sys", "sysfs", *_INERT, "ro"),
+        mount(layout.ROOT, "tmpfs", *_INERT, "mode=1777", f"size={SCRATCH_BYTES}"),
+    ]
+    if cgroups.controllers:
+        mounts.append(mount("/sys/fs/cgroup", "cgroup", *_INERT, "ro"))
+    if limits.tmp:
+        mounts.append(mount("/tmp", "tmpfs", "nosuid", "nodev", "mode=1777", f"size={limits.tmp}"))
+    # A mount below one of these folders would stay writable under plain "ro".
+    read_only = ("rbind", "rprivate", "nosuid", "nodev", "ro", *(["rro"] if _has_rro() else []))
+    return mounts + [
+        mount(path, "bind", *read_only, source=str(source))
+        for path, source in sorted(tree.folders.items())
+        if source.is_dir()
+    ]
+
+
+def _has_rro() -> bool:
+    major, minor = os.uname().release.split(".")[:2]
+    return (int(major), int(minor.partition("-")[0])) >= (5, 12)
+
+
+def _resources(limits: Limits, cgroups: Cgroups) -> dict[str, Any]:
+    resources: dict[str, Any] = {}
+    if limits.memory:
+        resources["memory"] = {"limit": limits.memory}
+        if limits.memory_and_swap and cgroups.swap_accounting:
+            resources["memory"]["swap"] = limits.memory_and_swap
+        if limits.oom_killer is False:
+            resources["memory"]["disableOOMKiller"] = True
+    if limits.pids:
+        resources["pids"] = {"limit": limits.pids}
+    if limits.cpus:
+        resources["cpu"] = {"quota": limits.cpu_quota, "period": CPU_PERIOD_MICROSECONDS}
+    if os.geteuid() == 0:
+        resources["devices"] = [
+            {"allow": False, "access": "rwm"}
+        ]  # runc adds /dev/null and its kin
+    return resources

@@ -1,0 +1,172 @@
+"""The embedded runtime: runc, as root or rootless, with no daemon."""
+
+import json
+import os
+import resource
+import socket
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from harness import paths
+from harness.errors import HostError, Unsupported, one_line
+from harness.inside import procfs
+from harness.model.limits import UNLIMITED, Limits
+from harness.progress import Progress
+from harness.runtimes import cgroups, oci, owner
+from harness.runtimes.filesystem import Filesystem, Tree, host_system, write_skeleton
+from harness.runtimes.protocol import HOSTNAME, Container, Obstacle
+from harness.runtimes.runc_binary import find_runc
+from harness.runtimes.support import cgroup_obstacles
+
+_AS_ROOT_OR_DOCKER = "Run as root, or use --runtime docker."
+_PATIENCE_SECONDS = 30
+
+
+class Runc:
+    name = "runc"
+
+    def __init__(self, progress: Progress) -> None:
+        self._binary = find_runc(progress)
+        self._cgroups = cgroups.detect()
+        self._rootless = os.geteuid() != 0
+        self.host_memory = procfs.host_bytes("MemTotal")
+        failure = self._trial_failure()
+        if failure and self._cgroups.controllers:  # it may be only the cgroup that is refused
+            self._cgroups = cgroups.Cgroups(version=self._cgroups.version)
+            failure = self._trial_failure()
+        if failure:
+            way_out = "Allow unprivileged user namespaces, run as root, or use --runtime docker."
+            raise Unsupported(f"runc cannot start a container here: {failure}", way_out)
+
+    def close(self) -> None:
+        """There is no connection to close."""
+
+    def describe(self) -> str:
+        version = _call([str(self._binary), "--version"]).stdout.partition("\n")[0]
+        user = "rootless" if self._rootless else "as root"
+        return f"{version.replace(' version', '')}, {user}, cgroup v{self._cgroups.version}"
+
+    def obstacles(self, limits: Limits) -> list[Obstacle]:
+        way_out = _AS_ROOT_OR_DOCKER if self._rootless else "Use --runtime docker."
+        if self._rootless and self._cgroups.version == 2:
+            way_out = "Log in to a systemd user session that delegates it, or use --runtime docker."
+        found = cgroup_obstacles(
+            limits,
+            version=self._cgroups.version,
+            controllers=self._cgroups.controllers,
+            swap_accounting=self._cgroups.swap_accounting,
+            way_out=way_out,
+        )
+        return [*found, *self._process_obstacles(limits)]
+
+    def _process_obstacles(self, limits: Limits) -> Iterator[Obstacle]:
+        held = procfs.capabilities("CapEff")
+        if self._rootless and limits.user not in (None, (0, 0)):
+            yield Obstacle("user", "a rootless container has one user", _AS_ROOT_OR_DOCKER)
+        if not self._rootless and (missing := set(limits.cap_add or ()) - set(held)):
+            cause = f"the harness itself lacks {', '.join(sorted(missing))}"
+            yield Obstacle("cap_add", cause, "Run it where root has that capability.")
+        for name, (_, hard) in (limits.ulimits or {}).items():
+            ceiling = resource.getrlimit(getattr(resource, f"RLIMIT_{name.upper()}"))[1]
+            above = ceiling != UNLIMITED and (hard == UNLIMITED or hard > ceiling)
+            if above and "SYS_RESOURCE" not in held:
+                cause = f"this user's hard limit on {name} is {ceiling}"
+                yield Obstacle("ulimits", cause, "Raise it, or use --runtime docker.")
+        if limits.seccomp is False and procfs.table("/proc/self/status").get("Seccomp") == "2":
+            cause = "the harness itself runs under a system-call filter"
+            yield Obstacle("seccomp", cause, "Run it outside that sandbox.")
+        if limits.gpus:
+            yield Obstacle("gpus", "runc is given no GPUs", "Use --runtime docker on a GPU host.")
+
+    @contextmanager
+    def start(
+        self, filesystem: Filesystem, limits: Limits, command: Sequence[str], lifetime: float
+    ) -> Iterator[Container]:
+        assert isinstance(filesystem, Tree), "images are run by Docker"
+        runc = [str(self._binary), *(["--systemd-cgroup"] if self._cgroups.systemd else [])]
+        if not self._cgroups.controllers:
+            runc.append("--rootless=true")  # which is how runc is told to do without a cgroup
+        name, folder = owner.claim("runc", runc)
+        bundle = folder / name
+        hosts = f"127.0.0.1 localhost {HOSTNAME}\n"
+        ours, theirs = socket.socketpair()
+        process = None
+        try:
+            write_skeleton(filesystem, bundle / "rootfs", {"/etc/hosts": hosts})
+            config = oci.configuration(name, filesystem, limits, command, self._cgroups)
+            (bundle / "config.json").write_text(json.dumps(config))
+            process = subprocess.Popen(
+                [*_rooted(runc, folder), "run", "--bundle", str(bundle), name],
+                stdin=theirs.fileno(),
+                stdout=theirs.fileno(),
+                stderr=theirs.fileno(),
+                start_new_session=True,  # Ctrl-C is for the harness, which then cleans up
+            )
+            theirs.close()
+            yield _Connection(ours)
+        finally:
+            theirs.close()
+            ours.close()
+            if process:
+                _end(process, [*_rooted(runc, folder), "delete", "--force", name])
+            paths.remove_tree(bundle)
+
+    def _trial_failure(self) -> str | None:
+        """Only trying shows whether a sysctl, AppArmor or a filter forbids namespaces."""
+        capped = {"memory", "pids"} <= self._cgroups.controllers
+        limits = Limits(memory=256 << 20, pids=64) if capped else Limits()
+        output = b""
+        with (
+            self.start(host_system(), limits, ["echo", "ready"], _PATIENCE_SECONDS) as trial,
+            suppress(TimeoutError),
+        ):
+            while piece := trial.receive(_PATIENCE_SECONDS):
+                output += piece
+        if b"ready" in output.splitlines():
+            return None
+        return one_line(output.decode(errors="replace")) or "it did not answer"
+
+
+class _Connection:
+    def __init__(self, connection: socket.socket) -> None:
+        self._socket = connection
+
+    def send(self, data: bytes, timeout: float) -> None:
+        self._socket.settimeout(timeout)
+        self._socket.sendall(data)
+
+    def receive(self, timeout: float) -> bytes:
+        self._socket.settimeout(timeout)
+        try:
+            return self._socket.recv(1 << 16)
+        except ConnectionResetError:  # it ended without reading all of its input
+            return b""
+
+
+def remove_containers(runc: Sequence[str], folder: Path) -> int:
+    """Removes whatever the owner of `folder` left, and returns how many containers that was."""
+    names = [state.name for state in (folder / "state").glob("*")]
+    for name in names:
+        _call([*_rooted(runc, folder), "delete", "--force", name])
+    return len(names)
+
+
+def _rooted(runc: Sequence[str], folder: Path) -> list[str]:
+    return [*runc, "--root", str(folder / "state")]
+
+
+def _end(process: "subprocess.Popen[bytes]", delete: list[str]) -> None:
+    """`runc run` removes a container that ends. One that sleeps in a full cgroup must be killed."""
+    for _ in range(_PATIENCE_SECONDS * 2):
+        with suppress(subprocess.TimeoutExpired):
+            if process.wait(0.5) < 0:
+                _call(delete)  # runc itself was killed, and cleaned nothing up
+            return
+        _call(delete)
+    raise HostError("a container survived being killed", "Run `ddp-harness clean` once it ends.")
+
+
+def _call(command: list[str]) -> "subprocess.CompletedProcess[str]":
+    return subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)

@@ -1,0 +1,51 @@
+"""What is under test."""
+
+from difflib import get_close_matches
+
+from harness.errors import InputError
+from harness.progress import Progress
+from harness.targets.protocol import Target
+
+DEFAULT = "stack:reference"
+
+
+def resolve(name: str, runtime: str, progress: Progress) -> Target:
+    """Checks that the target exists and suits the runtime. Builds and starts nothing."""
+    kind, colon, rest = name.partition(":")
+    target: Target
+    if colon and kind == "stack":
+        from harness.targets.stack import Stack
+
+        target = Stack(rest, progress)
+    elif colon and kind == "env":
+        from harness.targets.environment import Environment
+
+        target = Environment(rest)
+    elif colon and kind == "tao":
+        way_out = "Name the image itself; `tao info --verbose` lists them."
+        raise InputError(f"{name} cannot be resolved by this release", way_out)
+    else:
+        from harness.targets.image import ImageTarget
+
+        reference = rest if colon and kind == "image" else name
+        if runtime == "runc":
+            way_out = _other_reading(name) or "Use --runtime docker."
+            raise InputError(f"target {name!r} is read as an image, which runc cannot run", way_out)
+        target = ImageTarget(name, reference, _other_reading(name))
+    if runtime not in ("auto", *target.runtimes):
+        raise InputError(
+            f"{name} cannot run under {runtime}", f"Use --runtime {target.runtimes[0]}."
+        )
+    return target
+
+
+def _other_reading(name: str) -> str | None:
+    """Any slip in a target's name is still the name of an image."""
+    from harness.targets.definition import stack_names
+
+    kind, colon, rest = name.partition(":")
+    if colon and (close := get_close_matches(kind, ["stack", "env"], n=1, cutoff=0.65)):
+        return f"Did you mean {close[0]}:{rest}?"
+    if close := get_close_matches(name.partition("+")[0], stack_names(), n=1, cutoff=0.75):
+        return f"Did you mean stack:{close[0]}?"
+    return f"Did you mean env:{name}?" if name.startswith((".", "/", "~")) else None

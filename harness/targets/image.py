@@ -1,0 +1,36 @@
+"""Any image that the Docker engine has. It is never pulled unasked: some are tens of gigabytes."""
+
+import re
+from contextlib import closing
+
+from harness.errors import InputError, Unsupported
+from harness.runtimes.engine import connect
+from harness.runtimes.filesystem import Image
+
+_REFERENCE = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:/@-]*")
+
+
+class ImageTarget:
+    runtimes: tuple[str, ...] = ("docker",)
+
+    def __init__(self, name: str, reference: str, suggestion: str | None) -> None:
+        self.name = name
+        if not _REFERENCE.fullmatch(reference) or ".." in reference:
+            way_out = suggestion or "Give stack:NAME, env:PATH or the name of an image."
+            raise InputError(f"unknown target {name!r}", way_out)
+        try:
+            client = connect()
+        except Unsupported as error:
+            cause = f"target {name!r} is read as an image, but {error.cause}"
+            raise InputError(cause, suggestion or error.way_out) from None
+        from harness.runtimes.docker_images import image_id
+
+        with closing(client):
+            found = image_id(client, reference)
+        if not found:
+            cause = f"unknown target {name!r}: the Docker engine has no such image"
+            raise InputError(cause, suggestion or f"Fetch it with `docker pull {reference}`.")
+        self.digest = found
+
+    def filesystem(self) -> Image:
+        return Image(self.digest)  # by id, so that a tag that moves mid-run changes nothing

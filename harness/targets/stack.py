@@ -1,0 +1,95 @@
+"""`stack:NAME` and `stack:NAME+package=version`: a root filesystem from conda-forge."""
+
+import hashlib
+import os
+import re
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+from harness import locks, paths
+from harness.conda.lock import Lock, read_lock, write_lock
+from harness.conda.prefix import ensure_installed, prefix_of, prefixes_folder
+from harness.errors import InputError
+from harness.progress import Progress
+from harness.runtimes.filesystem import Tree
+from harness.targets.definition import ANY, Definition, read_definition
+
+_PREFIX = "/opt/stack"
+_SYSROOT = "x86_64-conda-linux-gnu/sysroot"
+_OVERRIDE = re.compile(r"([a-z0-9_][a-z0-9_.-]*)==?([a-z0-9][a-z0-9_.]*?)(?:\.\*)?")
+_PACKAGE_NAMES = {"torch": "pytorch"}
+
+
+class Stack:
+    runtimes: tuple[str, ...] = ("runc", "docker")
+
+    def __init__(self, text: str, progress: Progress) -> None:
+        base, *changes = text.split("+")
+        self.name = f"stack:{text}"
+        self.definition = read_definition(base)
+        self.lock = read_lock(self.definition.lock_file)
+        self._progress = progress
+        if changes:
+            self.lock = self._variant(dict(map(_parse_override, changes)))
+        self.digest = f"sha256:{self.lock.digest}"
+
+    @property
+    def is_built(self) -> bool:
+        return prefix_of(self.lock).exists()
+
+    def filesystem(self) -> Tree:
+        ensure_installed(self.lock, self.name, self._progress, used_at=_PREFIX, finish=self._finish)
+        programs, libraries = f"{_PREFIX}/bin", f"{_PREFIX}/{_SYSROOT}/lib64"
+        return Tree(
+            label=f"{self.definition.name}-{self.lock.digest[:16]}",
+            folders={_PREFIX: prefix_of(self.lock)},
+            links={
+                **dict.fromkeys(("/bin", "/usr/bin"), programs),
+                **dict.fromkeys(("/lib64", "/usr/lib64"), libraries),
+            },
+            env={"PATH": programs},
+        )
+
+    def _variant(self, overrides: dict[str, str]) -> Lock:
+        """Solved once and kept, so that the name goes on meaning the same files, offline too."""
+        key = hashlib.sha256(f"{self.lock.digest} {sorted(overrides.items())}".encode()).hexdigest()
+        path = prefixes_folder() / f"variant-{key[:16]}.lock"
+        with locks.locked(paths.cache() / "locks" / path.stem):
+            if not path.exists():
+                self._progress(f"solving {self.name}")
+                lock = _solve_variant(self.name, self.definition, self.lock, overrides)
+                path.parent.mkdir(exist_ok=True)
+                write_lock(lock, path)
+        return read_lock(path)
+
+    def _finish(self, prefix: Path) -> None:
+        paths.remove_tree(prefix / _SYSROOT / "usr/lib64/locale")  # 427 MB that nothing reads
+        (prefix / "bin/sh").unlink(missing_ok=True)
+        (prefix / "bin/sh").symlink_to("bash")
+        self._progress("  compiling bytecode, since the containers cannot write any")
+        # Only an optimisation, and impossible on a host that cannot run Linux programs.
+        command = [str(prefix / "bin/python3"), "-Im", "compileall", "-qq", "-j0", "-x", "/tests?/"]
+        library = [str(path) for path in prefix.glob("lib/python3.*") if not path.is_symlink()]
+        with suppress(OSError):
+            subprocess.run([*command, *library], capture_output=True, env={"PATH": os.defpath})
+
+
+def _parse_override(text: str) -> tuple[str, str]:
+    if not (match := _OVERRIDE.fullmatch(text.lower())):
+        way_out = "Write +PACKAGE=VERSION, as in stack:reference+ucx=1.17."
+        raise InputError(f"'+{text}' does not name a package and a version", way_out)
+    return _PACKAGE_NAMES.get(match[1], match[1]), match[2]
+
+
+def _solve_variant(name: str, base: Definition, lock: Lock, overrides: dict[str, str]) -> Lock:
+    """Holds the stack's other versions if that can be done, and lets them move if not."""
+    from harness.conda.channel import Unsolvable, solve
+
+    with suppress(Unsolvable):
+        return solve(base.specs(overrides), staying_near=lock)
+    try:
+        unpinned = dict.fromkeys(base.versions, ANY)
+        return solve(base.specs({**unpinned, **overrides}), staying_near=lock)
+    except Unsolvable as error:
+        raise InputError(f"{name} cannot be built: {error.cause}", error.way_out) from None

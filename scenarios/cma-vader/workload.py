@@ -1,0 +1,56 @@
+"""Data-parallel training over MPI, in plain Python: a model of 512 KiB learns the data's mean."""
+
+import argparse
+import ctypes
+import hashlib
+import os
+from array import array
+from typing import Any, Dict, Sequence
+
+from harness.inside import job, mpi
+
+# A gradient this long is too large to be sent eagerly, so MPI copies it between ranks with CMA.
+WEIGHTS, STEPS, LEARNING_RATE = 65536, 3, 0.5
+PR_SET_DUMPABLE = 4
+
+
+def sample(rank: int) -> Sequence[float]:
+    """Small integers: every sum and halving below is exact, in whatever order it is done."""
+    return [(index * (2 * rank + 3)) % 17 for index in range(WEIGHTS)]
+
+
+def summary(weights: Sequence[float], loss: float) -> Dict[str, Any]:
+    return {"loss": loss, "weights": hashlib.sha256(array("d", weights).tobytes()).hexdigest()}
+
+
+def squared_error(weights: Sequence[float], data: Sequence[float]) -> float:
+    return sum((w - x) ** 2 for w, x in zip(weights, data))
+
+
+def closed_form(ranks: int) -> Dict[str, Any]:
+    samples = [sample(rank) for rank in range(ranks)]
+    weights = [sum(xs) / ranks * (1 - (1 - LEARNING_RATE) ** STEPS) for xs in zip(*samples)]
+    return summary(weights, sum(squared_error(weights, data) for data in samples))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--not-dumpable", action="store_true")
+    args = parser.parse_args()
+
+    world = mpi.init()
+    if args.not_dumpable:  # as happens to a process that changes user, or guards its secrets
+        world.allreduce(array("d", [0]))  # connecting to a peer still needs its /proc entries
+        if ctypes.CDLL(None, use_errno=True).prctl(PR_SET_DUMPABLE, 0, 0, 0, 0):
+            parser.error(os.strerror(ctypes.get_errno()))
+    data = sample(world.rank)
+    weights = [0.0] * WEIGHTS
+    for _ in range(STEPS):
+        gradient = world.allreduce(array("d", (w - x for w, x in zip(weights, data))))
+        weights = [w - LEARNING_RATE * g / world.size for w, g in zip(weights, gradient)]
+    loss = world.allreduce(array("d", [squared_error(weights, data)]))[0]
+    job.report(summary(weights, loss), expected=closed_form(world.size), tolerance=0)
+
+
+if __name__ == "__main__":
+    main()
