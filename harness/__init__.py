@@ -3,9 +3,13 @@
 Every other module is private and may change in any release.
 """
 
-from harness.model.conditions import Conditions, ControlPeak
-from harness.model.scenario import Scenario, Source, Workload
-from harness.model.symptom import Crash, Hang, Noise, WrongResult
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from harness.model.conditions import Conditions, ControlPeak
+    from harness.model.scenario import Scenario, Source, Workload
+    from harness.model.symptom import Crash, Hang, Noise, WrongResult
 
 __all__ = [
     "Conditions",
@@ -18,3 +22,11 @@ __all__ = [
     "Workload",
     "WrongResult",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """Imports on first use, since pytest loads this package into every project."""
+    if name not in __all__:
+        raise AttributeError(f"module 'harness' has no attribute {name!r}")
+    modules = [import_module(f"harness.model.{m}") for m in ("conditions", "scenario", "symptom")]
+    return next(getattr(module, name) for module in modules if hasattr(module, name))

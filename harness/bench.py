@@ -17,6 +17,7 @@ from harness.model.scenario import Scenario
 from harness.model.sizes import GIB, MIB, format_size
 from harness.model.spec import Spec, launch_command, launch_environment
 from harness.runtimes.execute import execute
+from harness.runtimes.filesystem import Filesystem
 from harness.runtimes.protocol import Runtime
 from harness.store import Store
 from harness.targets.protocol import Target
@@ -50,10 +51,16 @@ class Bench:
         self, target: Target, runtime: Runtime, store: Store, scenarios: Sequence[Scenario]
     ) -> None:
         """`scenarios` are all that will run here, so that one probe can serve them."""
-        self.target = target
+        self._target = target
         self.runtime = runtime
         self._store = store
         self._scenarios = scenarios
+        self._filesystem: Filesystem | None = None
+
+    def prepare(self) -> Filesystem:
+        if self._filesystem is None:
+            self._filesystem = self.runtime.prepare(self._target.filesystem())
+        return self._filesystem
 
     def check(self, conditions: Conditions) -> None:
         """Raises Unsupported unless every limit that `conditions` names can be imposed."""
@@ -107,7 +114,7 @@ class Bench:
             if name not in blocked and name not in required.named()
         }
         return Spec(
-            target=self.target.digest,
+            target=self._target.digest,
             runtime=self.runtime.name,
             python=python,
             limits=Limits(shm=DEFAULT_SHM, **caps).overlaid(required),
@@ -117,5 +124,4 @@ class Bench:
         )
 
     def _execute(self, spec: Spec) -> Record:
-        filesystem = self.target.filesystem()
-        return self._store.once(spec, lambda: execute(self.runtime, filesystem, spec))
+        return self._store.once(spec, lambda: execute(self.runtime, self.prepare(), spec))

@@ -48,7 +48,7 @@ class Session:
             bench = self._bench_for(entry)
         except Unsupported as error:
             return self._result(entry, decide([], not_run=[NotRun(FAULT, str(error))]))
-        self.target.filesystem()
+        bench.prepare()
         trial = _Trial(entry, bench, self._store, repeat)
         try:
             decision = trial.conduct()

@@ -15,13 +15,13 @@ SYSCALLS = {
     "ptrace": (101, 117),
     "sched_setaffinity": (203, 122),
     "shmget": (29, 194),
-    "statx": (332, 291),
 }
 MACHINES = ("x86_64", "aarch64")
 
+# In the order of their numbers: Python lacks a constant for some, and old builds refuse rttime.
 ULIMITS = (
-    *("as", "core", "cpu", "data", "fsize", "memlock", "msgqueue", "nice", "nofile", "nproc"),
-    *("rss", "rtprio", "rttime", "sigpending", "stack"),
+    *("cpu", "fsize", "data", "stack", "core", "rss", "nproc", "nofile", "memlock", "as", "locks"),
+    *("sigpending", "msgqueue", "nice", "rtprio"),
 )
 
 # In the order of their bits.

@@ -1,14 +1,32 @@
 """Reading the kernel's small text files. What is absent reads as None or as empty."""
 
-from typing import Dict, List, Optional
+import errno
+import time
+from typing import Any, Callable, Dict, List, Optional, TypeVar
 
 from harness.inside.kernel import CAPABILITIES
 
+T = TypeVar("T")
+
+
+def patiently(call: Callable[..., T], *arguments: Any) -> T:
+    """Waits out a full cgroup whose OOM killer is off, where any system call can lack memory."""
+    while True:
+        try:
+            return call(*arguments)
+        except OSError as error:
+            if error.errno not in (errno.ENOMEM, errno.EFAULT):
+                raise
+            time.sleep(0.01)
+
 
 def text(path: str) -> Optional[str]:
-    try:
+    def read() -> bytes:
         with open(path, "rb") as file:
-            return file.read().decode("utf-8", "replace").strip()
+            return file.read()
+
+    try:
+        return patiently(read).decode("utf-8", "replace").strip()
     except OSError:
         return None
 

@@ -15,10 +15,7 @@ def read_limits() -> Dict[str, Any]:
         shm=_tmpfs_size("/dev/shm"),
         tmp=_tmpfs_size("/tmp"),
         host_swap=procfs.host_bytes("SwapTotal"),
-        ulimits={
-            name: resource.getrlimit(getattr(resource, "RLIMIT_" + name.upper()))
-            for name in ULIMITS
-        },
+        ulimits={name: resource.getrlimit(number) for number, name in enumerate(ULIMITS)},
         # Only root holds the capabilities that a container is given; for others they are a ceiling.
         capabilities=procfs.capabilities("CapEff" if os.getuid() == 0 else "CapBnd"),
         seccomp=procfs.table("/proc/self/status").get("Seccomp") == "2",

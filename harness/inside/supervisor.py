@@ -9,11 +9,11 @@ import os
 import resource
 import select
 import signal
-import sys
 import time
 from typing import Any, Dict, List, Optional
 
 from harness.inside import cgroup, layout, procfs
+from harness.inside.procfs import patiently
 from harness.inside.readback import read_limits
 
 SAMPLE_SECONDS = 0.02
@@ -32,14 +32,14 @@ def supervise(plan: Dict[str, Any]) -> None:
     # The write end stays open here too, so the pipe never reads as ready for having closed.
     exit_code = None
     while exit_code is None and meter.seconds() < plan["deadline"]:
-        ready = select.select([0, output], [], [], SAMPLE_SECONDS)[0]
-        if 0 in ready and not os.read(0, 4096):
+        ready = patiently(select.select, [0, output], [], [], SAMPLE_SECONDS)[0]
+        if 0 in ready and not patiently(os.read, 0, 4096):
             return
         if output in ready:
             forward(output)
         meter.sample()
         exit_code = reap(workload)
-    if select.select([output], [], [], 0)[0]:
+    if patiently(select.select, [output], [], [], 0)[0]:
         forward(output)
     meter.sample(final=True)
     emit(
@@ -54,13 +54,14 @@ def supervise(plan: Dict[str, Any]) -> None:
 
 def emit(event: str, **fields: Any) -> None:
     # The leading newline ends anything that the interpreter itself left half-printed.
-    sys.stdout.write("\n" + json.dumps(dict(fields, event=event)) + "\n")
-    sys.stdout.flush()
+    line = ("\n" + json.dumps(dict(fields, event=event)) + "\n").encode()
+    while line:
+        line = line[patiently(os.write, 1, line) :]
 
 
 def forward(output: int) -> None:
     # Latin-1 carries any byte. No pipe holds more than this, so one read drains it.
-    emit("log", data=os.read(output, 1 << 20).decode("latin-1"))
+    emit("log", data=patiently(os.read, output, 1 << 20).decode("latin-1"))
 
 
 def become_workload(plan: Dict[str, Any], output: int) -> None:
@@ -114,7 +115,7 @@ class Meter:
         return time.monotonic() - self.started
 
     def sample(self, final: bool = False) -> None:
-        stat = os.statvfs("/dev/shm")
+        stat = patiently(os.statvfs, "/dev/shm")
         shm = (stat.f_blocks - stat.f_bfree) * stat.f_frsize
         usage = cgroup.usage()
         memory, cache = usage or (0, 0)

@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from enum import Enum
 from typing import Any, NamedTuple
 
@@ -41,7 +42,8 @@ _MISSING_EVIDENCE: dict[Evidence, str] = {
     "memory-full": "the cgroup did not reach its memory limit without an OOM kill",
     "shm-full": "/dev/shm was never seen full",
 }
-_ERROR_LINE = re.compile(r"\b\w*(Error|Exception)\b: |\berror: ")
+# torch announces a worker's error with "RuntimeError: Caught ...", and gives the real one below.
+_ERROR_LINE = re.compile(r"(Error|Exception|\berror): (?!Caught )")
 
 
 def reproducing_outcome(symptom: Symptom) -> Outcome:
@@ -114,7 +116,8 @@ def _matches(result: Any, expected: Any, tolerance: float) -> bool:
         same_length = len(result) == len(expected) > 0
         return same_length and all(_matches(got, wanted, tolerance) for got, wanted in pairs)
     if {type(result), type(expected)} in ({float}, {int, float}):
-        return math.isclose(result, expected, rel_tol=tolerance, abs_tol=tolerance / 100)
+        finite = max(abs(result), abs(expected)) <= sys.float_info.max
+        return finite and math.isclose(result, expected, rel_tol=tolerance, abs_tol=tolerance / 100)
     return expected not in (None, "") and type(result) is type(expected) and result == expected
 
 

@@ -58,6 +58,8 @@ def failure_message(result: Result, entry: Entry) -> str:
 def _remark(run: Run) -> str:
     if run.case.kind == "myth" and run.outcome == Outcome.CLEAN:
         return "note: this myth works here"
+    if run.case.kind == "myth" and run.outcome not in (Outcome.SYMPTOM, Outcome.NOISY):
+        return _clipped(f"note: not the symptom: {run.detail}")
     return _clipped(run.detail)
 
 

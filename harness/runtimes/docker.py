@@ -61,17 +61,19 @@ class Docker:
             way_out="Use an engine that runs as root, or delegate that controller to this one.",
         )
 
+    def prepare(self, filesystem: Filesystem) -> Filesystem:
+        if isinstance(filesystem, Image):
+            return filesystem
+        return Image(ensure_imported(self._client, filesystem, self._progress))
+
     @contextmanager
     def start(
         self, filesystem: Filesystem, limits: Limits, command: Sequence[str], lifetime: float
     ) -> Iterator[Container]:
-        if isinstance(filesystem, Image):
-            image = filesystem.id
-        else:
-            image = ensure_imported(self._client, filesystem, self._progress)
+        assert isinstance(filesystem, Image), "it has been through prepare()"
         name, folder = owner.claim("docker", engine.settings())
         labels = {OWNER_LABEL: folder.name, EXPIRES_LABEL: str(int(time.time() + lifetime))}
-        config = {**self._config(limits, command), "Image": image, "Labels": labels}
+        config = {**self._config(limits, command), "Image": filesystem.id, "Labels": labels}
         try:
             with engine_errors("starting a container"):
                 self._create(config, name)

@@ -1,7 +1,6 @@
 """Imports a tree of host folders into a Docker engine as an image."""
 
 import json
-import os
 import re
 import tarfile
 import tempfile
@@ -88,7 +87,7 @@ def _write_archive(tree: Tree, file: IO[bytes]) -> None:
 
     with tarfile.open(fileobj=file, mode="w") as archive, tempfile.TemporaryDirectory() as folder:
         write_skeleton(tree, Path(folder), {})
-        for name in sorted(os.listdir(folder)):
-            archive.add(Path(folder, name), name, filter=owned_by_root)
-        for path, source in tree.folders.items():
-            archive.add(source, path.lstrip("/"), filter=owned_by_root)
+        for path in sorted(Path(folder).rglob("*")):
+            name = str(path.relative_to(folder))
+            source = tree.folders.get(f"/{name}")
+            archive.add(source or path, name, recursive=bool(source), filter=owned_by_root)

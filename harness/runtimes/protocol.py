@@ -39,6 +39,9 @@ class Runtime(Protocol):
 
     def obstacles(self, limits: Limits) -> list[Obstacle]: ...
 
+    def prepare(self, filesystem: Filesystem) -> Filesystem:
+        """The form in which `start` takes it."""
+
     def start(
         self, filesystem: Filesystem, limits: Limits, command: Sequence[str], lifetime: float
     ) -> AbstractContextManager[Container]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from harness import paths
 from harness.errors import HostError, Unsupported, one_line
 from harness.inside import procfs
+from harness.inside.kernel import ULIMITS
 from harness.model.limits import UNLIMITED, Limits
 from harness.progress import Progress
 from harness.runtimes import cgroups, oci, owner
@@ -69,7 +70,7 @@ class Runc:
             cause = f"the harness itself lacks {', '.join(sorted(missing))}"
             yield Obstacle("cap_add", cause, "Run it where root has that capability.")
         for name, (_, hard) in (limits.ulimits or {}).items():
-            ceiling = resource.getrlimit(getattr(resource, f"RLIMIT_{name.upper()}"))[1]
+            ceiling = resource.getrlimit(ULIMITS.index(name))[1]
             above = ceiling != UNLIMITED and (hard == UNLIMITED or hard > ceiling)
             if above and "SYS_RESOURCE" not in held:
                 cause = f"this user's hard limit on {name} is {ceiling}"
@@ -79,6 +80,9 @@ class Runc:
             yield Obstacle("seccomp", cause, "Run it outside that sandbox.")
         if limits.gpus:
             yield Obstacle("gpus", "runc is given no GPUs", "Use --runtime docker on a GPU host.")
+
+    def prepare(self, filesystem: Filesystem) -> Filesystem:
+        return filesystem
 
     @contextmanager
     def start(

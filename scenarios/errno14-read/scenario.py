@@ -8,7 +8,7 @@ scenario = Scenario(
     trigger="inferred",
     needs=["torch"],
     workload=Workload("../oom-per-rank/workload.py", ranks=3),
-    # The control holds three copies of 288 MiB. This leaves room for a little under two.
+    # The control holds three copies of 288 MiB. This is reached halfway through a file.
     fault=Conditions(memory=ControlPeak(minus="336m"), oom_killer=False),
     symptom=Crash(r"OSError: \[Errno 14\] Bad address", evidence="memory-full"),
     fixes={

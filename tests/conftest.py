@@ -1,0 +1,65 @@
+import os
+from contextlib import closing
+
+import pytest
+from hypothesis import settings
+
+from harness.errors import Unsupported
+from harness.progress import to_stderr
+from harness.runtimes import NAMES, open_runtime
+from harness.runtimes.engine import connect
+from harness.targets.stack import Stack
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
+
+
+def unavailable(name, error):
+    if os.environ.get("DDP_HARNESS_TESTS_REQUIRE", "").count(name):
+        pytest.fail(f"{name} is required here, but {error}", pytrace=False)
+    pytest.skip(str(error))
+
+
+def opened(name):
+    try:
+        runtime = open_runtime(name, to_stderr)
+    except Unsupported as error:
+        unavailable(name, error)
+    return closing(runtime)
+
+
+@pytest.fixture(scope="session", params=NAMES)
+def runtime(request):
+    with opened(request.param) as runtime:
+        yield runtime
+
+
+@pytest.fixture(scope="session")
+def runc():
+    with opened("runc") as runtime:
+        yield runtime
+
+
+@pytest.fixture(scope="session")
+def docker():
+    with opened("docker") as runtime:
+        yield runtime
+
+
+@pytest.fixture(scope="session")
+def engine(docker):
+    with closing(connect()) as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """The reference stack, built before any test's clock starts."""
+    stack = Stack("reference", to_stderr)
+    stack.filesystem()
+    return stack
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

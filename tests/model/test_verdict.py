@@ -1,0 +1,117 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from harness.model.cases import CONTROL, FAULT, UNMASKED, Case
+from harness.model.outcome import Outcome
+from harness.model.result import Result, Status, exit_code
+from harness.model.verdict import NotRun, Run, Verdict, decide
+
+FIX, MYTH = Case("fix", "a"), Case("myth", "b")
+CASES = {"control": CONTROL, "fault": FAULT, "unmasked": UNMASKED, "fix": FIX, "myth": MYTH}
+
+
+def runs(text):
+    pairs = (word.split("=") for word in text.split())
+    return [Run(CASES[case], Outcome(outcome)) for case, outcome in pairs]
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "verdict"),
+    [
+        ("control=clean fault=symptom fix=clean myth=symptom", "reproduced"),
+        ("control=clean fault=symptom fix=clean myth=clean", "reproduced"),
+        ("control=clean fault=symptom fix=clean myth=other-failure", "reproduced"),
+        ("control=clean fault=symptom fix=symptom", "fix-failed"),
+        ("control=clean fault=clean", "not-reproduced"),
+        ("control=clean fault=clean unmasked=clean", "not-reproduced"),
+        ("control=clean fault=clean unmasked=other-failure", "not-reproduced"),
+        ("control=clean fault=clean unmasked=symptom", "mitigated"),
+        ("control=symptom", "broken"),
+        ("control=noisy", "broken"),
+        ("control=clean control=timeout", "broken"),
+        ("control=clean fault=invalid", "inconclusive"),
+        ("control=clean fault=noisy", "inconclusive"),
+        ("control=clean fault=symptom fault=clean", "inconclusive"),
+        ("control=clean fault=symptom fix=wrong-result", "inconclusive"),
+        ("control=clean fault=symptom fix=clean fix=symptom", "inconclusive"),
+        ("control=clean", "inconclusive"),
+        ("fault=symptom fix=clean", "inconclusive"),
+        ("", "inconclusive"),
+    ],
+)
+def test_verdict(outcomes, verdict):
+    assert decide(runs(outcomes)).verdict == verdict
+
+
+def test_noise_is_the_symptom_where_the_scenario_says_so():
+    seen = runs("control=clean fault=noisy fix=clean")
+    assert decide(seen, symptom=Outcome.NOISY).verdict == Verdict.REPRODUCED
+
+
+def test_what_cannot_run():
+    seen = runs("control=clean fault=symptom")
+    fault, fix = [NotRun(FAULT, "no cgroup")], [NotRun(FIX, "no cgroup")]
+    assert decide(seen[:1], not_run=fault) == (Verdict.UNSUPPORTED, "no cgroup")
+    assert decide(seen, not_run=fix).verdict == Verdict.REPRODUCED
+    assert decide([], lacking=["ucx"], not_run=fault) == ("not-applicable", "the target lacks ucx")
+
+
+def test_mitigated_names_the_setting():
+    seen = runs("control=clean fault=clean unmasked=symptom")
+    assert "UCX_TLS=^cma" in decide(seen, workarounds=["UCX_TLS=^cma"]).reason
+
+
+LIKELY = st.sampled_from([Outcome.CLEAN, Outcome.SYMPTOM]) | st.sampled_from(Outcome)
+REMEDIES = st.lists(st.builds(Run, st.sampled_from([*CASES.values()]), LIKELY), max_size=3)
+
+
+@given(LIKELY, LIKELY, REMEDIES, st.randoms())
+def test_reproduced_needs_all_of_its_proof_in_whatever_order(control, fault, more, random):
+    seen = [Run(CONTROL, control), Run(FAULT, fault), *more]
+    verdict = decide(seen).verdict
+    if verdict == Verdict.REPRODUCED:
+        wanted = {CONTROL: Outcome.CLEAN, FAULT: Outcome.SYMPTOM, FIX: Outcome.CLEAN}
+        assert all(run.outcome == wanted.get(run.case, run.outcome) for run in seen)
+    random.shuffle(seen)
+    assert decide(seen).verdict == verdict
+
+
+@given(st.sampled_from(Outcome))
+def test_an_image_that_got_better_is_never_red(unmasked):
+    seen = [*runs("control=clean fault=clean"), Run(UNMASKED, unmasked)]
+    assert Result(id="x", target="t", **decide(seen)._asdict()).status == Status.PASS
+
+
+@pytest.mark.parametrize(
+    ("verdict", "elsewhere", "on_reference"),
+    [
+        ("not-applicable", "skip", "fail"),
+        ("unsupported", "skip", "skip"),
+        ("broken", "fail", "fail"),
+        ("inconclusive", "cannot-tell", "cannot-tell"),
+        ("fix-failed", "fail", "fail"),
+        ("reproduced", "pass", "pass"),
+        ("mitigated", "pass", "fail"),
+        ("not-reproduced", "pass", "fail"),
+    ],
+)
+def test_status(verdict, elsewhere, on_reference):
+    fields = {"id": "x", "target": "t", "verdict": Verdict(verdict), "reason": ""}
+    assert Result(**fields).status == elsewhere
+    assert Result(**fields, on_reference=True).status == on_reference
+
+
+@pytest.mark.parametrize(
+    ("statuses", "code"),
+    [
+        ("pass skip", 0),
+        ("pass fail", 1),
+        ("cannot-tell fail", 1),
+        ("pass cannot-tell", 3),
+        ("skip", 3),
+        ("", 3),
+    ],
+)
+def test_exit_code(statuses, code):
+    assert exit_code(map(Status, statuses.split())) == code

@@ -1,0 +1,89 @@
+"""What several test modules share."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import Conditions
+from harness.model.conditions import required_limits
+
+ROOT = Path(__file__).parent.parent
+FOUNDING = [
+    *("cma-ptrace", "cma-ucx", "cma-vader", "errno14-read", "fork-mpi", "oom-per-rank"),
+    *("oom-validation", "shm-dataloader", "shm-enospc"),
+]
+COMMAND = [sys.executable, "-m", "harness"]
+NO_ENGINE = {"DOCKER_HOST": "unix:///nonexistent/docker.sock"}
+
+# A real failure that needs no library, and so takes a fraction of a second.
+FILL_SHM = """
+    from harness.inside import job
+    with open("/dev/shm/cache-%d" % job.rank(), "wb") as file:
+        written = file.write(bytes(8 << 20))
+    job.report(written, expected=8 << 20)
+"""
+FILL_SHM_FIELDS = {
+    "fault": "Conditions(shm='4m')",
+    "symptom": "Crash('No space left on device', evidence='shm-full')",
+    "fixes": "{'more-shm': Conditions(shm='64m')}",
+}
+
+
+def declare(name="mine", script=FILL_SHM, parent="scenarios", **fields):
+    """Writes a user's scenario. `fields` are source code, and replace those of the shm one."""
+    folder = Path(parent, name)
+    folder.mkdir(parents=True)
+    fields = {"id": repr(name), "title": "'A test'", **FILL_SHM_FIELDS, **fields}
+    arguments = "".join(f"    {key}={value},\n" for key, value in fields.items())
+    (folder / "scenario.py").write_text(
+        f"from harness import *\n\nscenario = Scenario(\n{arguments})\n"
+    )
+    (folder / "workload.py").write_text(textwrap.dedent(script))
+    return folder
+
+
+def cli(*arguments, env=None):
+    done = subprocess.run(
+        [*COMMAND, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        env={**os.environ, **(env or {})},
+        timeout=900,
+    )
+    assert "Traceback" not in done.stderr.replace("| Traceback", ""), done.stderr
+    return done
+
+
+def judged(*arguments, env=None):
+    """Runs scenarios. Returns the exit code, the results file, and what was printed."""
+    done = cli("run", *arguments, "--json", "-", env=env)
+    assert done.stdout, done.stderr
+    return done.returncode, json.loads(done.stdout), done.stderr
+
+
+def verdicts(results):
+    return {scenario["id"]: scenario["verdict"] for scenario in results["scenarios"]}
+
+
+def outcomes(scenario):
+    return {run["case"]: run["outcome"] for run in scenario["runs"]}
+
+
+def needs(runtime, **limits):
+    """Skips where this host cannot impose a limit, which `test_rootless` shows is said truly."""
+    for obstacle in runtime.obstacles(required_limits(Conditions(**limits))):
+        pytest.skip(f"{runtime.name}: {obstacle.cause}")
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"{condition.__name__} never came to hold"
+        time.sleep(0.05)
+    return value

@@ -1,0 +1,86 @@
+"""The founding scenarios beyond `pytest scenarios/`, which runs them on `reference` under auto."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from harness import catalogue
+from harness.model.cases import FAULT, conditions_of
+from harness.model.conditions import required_limits
+from harness.model.symptom import matching_line
+from support import FOUNDING, ROOT, judged
+
+SCENARIOS = {
+    entry.scenario.id: entry.scenario for entry in catalogue.discover([ROOT / "scenarios"])
+}
+
+
+def judge(runtime, name, *options):
+    for obstacle in runtime.obstacles(required_limits(conditions_of(SCENARIOS[name], FAULT))):
+        pytest.skip(obstacle.cause)
+    code, results, printed = judged(name, "--runtime", runtime.name, *options)
+    assert code == 0, printed
+    return results["scenarios"][0]
+
+
+@pytest.mark.parametrize("name", FOUNDING)
+def test_reproduced_under_docker_with_every_myth_showing_the_symptom(docker, name):
+    scenario = judge(docker, name)
+    assert (scenario["verdict"], scenario["not_run"]) == ("reproduced", [])
+    failing = {run["outcome"] for run in scenario["runs"] if run["case"][:4] in ("faul", "myth")}
+    assert failing in ({"symptom"}, {"noisy"})
+
+
+@pytest.mark.parametrize("name", FOUNDING)
+def test_latest_is_never_red(runc, name):
+    verdict = judge(runc, name, "--target", "stack:latest")["verdict"]
+    assert verdict in (
+        ["not-reproduced"] if name == "cma-vader" else ["reproduced", "not-reproduced"]
+    )
+
+
+def test_the_noisy_runs_loss_and_weights_are_the_controls(runc):
+    control, fault = (
+        json.loads(Path(run["log"]).with_name("record.json").read_text())["reports"]
+        for run in judge(runc, "cma-vader")["runs"][:2]
+    )
+    (result,) = {json.dumps(report["result"]) for report in control + fault}
+    assert (len(control + fault), sorted(json.loads(result))) == (4, ["loss", "weights"])
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "matches"),
+    [
+        ("shm-dataloader", "DataLoader worker (pid 7) is killed by signal: Bus error.", True),
+        ("shm-dataloader", "RuntimeError: unable to write to file </torch_18_36>", True),
+        ("shm-dataloader", "unable to allocate shared memory(shm) for file </torch_1>: (0)", True),
+        ("shm-dataloader", "DataLoader worker (pid 7) is killed by signal: Killed.", False),
+        ("oom-validation", "ETA: 0sERROR:torch.api:failed (exitcode: -9) local_rank: 0", True),
+        ("oom-validation", "ERROR:torch.api:failed (exitcode: -11) local_rank: 0", False),
+        ("cma-vader", "[host:12] Read -1, expected 6449, errno =1", True),
+        ("cma-vader", "[host:12] Read -1, expected 6449, errno = 38", True),
+        ("cma-vader", "[host:12] Read -1, expected 6449, errno = 14", False),
+        (
+            "cma-ucx",
+            "cma_ep.c:84 process_vm_readv(pid=3) returned -1: Operation not permitted",
+            True,
+        ),
+        (
+            "cma-ucx",
+            "process_vm_readv delivered 0 instead of 9, error message Operation not permitted",
+            True,
+        ),
+        ("cma-ucx", "cma_ep.c:88 process_vm_readv(pid=3) returned -1: Bad address", False),
+        ("fork-mpi", 'a call to the "fork()" system call to create a child process', False),
+    ],
+)
+def test_signatures_cover_old_and_new_wordings_and_no_more(name, line, matches):
+    assert (matching_line(SCENARIOS[name].symptom, [line]) is not None) == matches
+
+
+@pytest.mark.parametrize("name", FOUNDING)
+def test_nothing_of_ours_in_the_container_holds_the_symptoms_words(name):
+    sources = [*ROOT.glob("harness/inside/*.py"), *ROOT.glob("scenarios/*/workload.py")]
+    lines = [line for path in sources for line in path.read_text().splitlines()]
+    assert matching_line(SCENARIOS[name].symptom, lines) is None

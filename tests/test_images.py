@@ -1,0 +1,139 @@
+"""Images that offer as little as an image may."""
+
+import io
+import os
+import tarfile
+import uuid
+
+import pytest
+from docker.context import ContextAPI
+
+from harness.progress import to_stderr
+from harness.targets.stack import Stack
+from support import ROOT, cli, declare, judged, outcomes, verdicts
+
+# Python 3.6 with Open MPI and UCX, and no mpi4py, torch or pip.
+BARE = "reference+python=3.6+pytorch=none+mpi4py=none+numpy=none+packaging=none"
+VADER_FIX = "OMPI_MCA_btl_vader_single_copy_mechanism=none"
+
+
+@pytest.fixture
+def derive(engine, docker):
+    base = docker.prepare(Stack(BARE, to_stderr).filesystem()).id
+    tags = []
+
+    def derive(*changes, files=None):
+        """The base with Dockerfile instructions applied, and files replaced."""
+        tags.append(f"ddp-harness-test:{uuid.uuid4().hex[:12]}")
+        container = engine.create_container(base)
+        try:
+            engine.put_archive(container, "/", archive(files or {}))
+            engine.commit(container, *tags[-1].split(":"), changes=list(changes))
+        finally:
+            engine.remove_container(container)
+        return tags[-1]
+
+    yield derive
+    for tag in tags:
+        engine.remove_image(tag)
+
+
+def archive(files):
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as tar:
+        for path, text in files.items():
+            member = tarfile.TarInfo(path.lstrip("/"))
+            member.size, member.mode = len(text), 0o755
+            tar.addfile(member, io.BytesIO(text.encode()))
+    return buffer.getvalue()
+
+
+def test_python_36_without_mpi4py_as_another_user_behind_a_banner(derive):
+    image = derive(
+        "USER 1234",
+        'ENTRYPOINT ["/bin/sh", "-c", "echo === WELCOME ===; exit 9"]',
+        "VOLUME /data",
+        files={"/opt/stack/bin/python": "#!/bin/sh\nexit 1"},
+    )
+    declare()
+    code, results, printed = judged("--target", image)
+    assert {name for name, verdict in verdicts(results).items() if verdict == "reproduced"} == {
+        *("cma-ptrace", "cma-ucx", "cma-vader", "mine")
+    }, printed
+    assert verdicts(results)["shm-dataloader"] == "not-applicable"
+    assert code == 0
+    versions = results["target"]["versions"]
+    assert (versions["python"][:4], sorted(versions)) == ("3.6.", ["openmpi", "python", "ucx"])
+
+
+def test_every_workload_and_helper_is_python_36(derive):
+    sources = [*ROOT.glob("harness/inside/*.py"), *ROOT.glob("scenarios/*/workload.py")]
+    script = f"""
+        from harness.inside import job, toy
+        for source in {[path.read_text() for path in sources]!r}:
+            compile(source, "source", "exec")
+        open("/dev/shm/%d" % job.rank(), "wb").write(bytes(8 << 20))
+        job.report(len(toy.expected_weights(4, 2)), expected=toy.FEATURES)
+    """
+    declare(script=script)
+    code, _, printed = judged("mine", "--target", f"image:{derive()}")
+    assert code == 0, printed
+
+
+@pytest.mark.parametrize("place", ["ENV", "file"])
+def test_a_baked_in_workaround_is_found_and_named(derive, place):
+    if place == "ENV":
+        image = derive(f"ENV {VADER_FIX} UCX_TLS=^cma")
+    else:
+        image = derive(
+            files={
+                "/opt/stack/etc/openmpi-mca-params.conf": VADER_FIX.removeprefix("OMPI_MCA_")
+                + "\n",
+                "/opt/stack/etc/ucx/ucx.conf": "UCX_TLS=^cma\n",
+            }
+        )
+    code, results, printed = judged("cma-vader", "cma-ucx", "--target", image)
+    assert (code, set(verdicts(results).values())) == (0, {"mitigated"}), printed
+    vader, ucx = results["scenarios"]
+    assert outcomes(vader) == {"control": "clean", "fault": "clean", "unmasked": "noisy"}
+    assert VADER_FIX in vader["reason"]
+    assert "UCX_TLS=^cma" in ucx["reason"]
+
+
+def test_an_image_without_python_is_never_success(derive):
+    code, results, _ = judged("cma-ucx", "--target", derive("ENV PATH=/nowhere"))
+    assert (code, results["scenarios"][0]["reason"]) == (3, "the target lacks Python 3.6 or later")
+
+
+@pytest.mark.parametrize("damaged", ["bin/python3", "lib/libopen-pal.so.40"])
+def test_an_image_with_a_damaged_part_is_broken(derive, damaged):
+    image = derive(files={f"/opt/stack/{damaged}": "#!/bin/sh\necho damaged; exit 1"})
+    code, results, _ = judged("cma-vader", "--target", image)
+    assert (code, verdicts(results)) == (1, {"cma-vader": "broken"})
+
+
+@pytest.mark.usefixtures("docker")
+def test_a_missing_image_is_not_pulled():
+    done = cli("run", "--target", "ddp-harness-test:absent")
+    assert done.returncode == 2
+    assert "docker pull ddp-harness-test:absent" in done.stderr
+
+
+def test_stack_image_makes_an_image_that_is_a_target(engine):
+    tag = f"ddp-harness-test:{uuid.uuid4().hex[:12]}"
+    assert cli("stack", "image", BARE, "--tag", tag).returncode == 0
+    try:
+        assert verdicts(judged("cma-ucx", "--target", tag)[1]) == {"cma-ucx": "reproduced"}
+    finally:
+        engine.remove_image(tag)
+
+
+def test_the_engine_is_found_through_a_context(docker, tmp_path, monkeypatch):
+    host = os.environ.get("DOCKER_HOST", "unix:///var/run/docker.sock")
+    monkeypatch.delenv("DOCKER_HOST", raising=False)
+    monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
+    (tmp_path / "config.json").write_text('{"currentContext": "here"}')
+    ContextAPI.create_context("here", host=host)
+    ContextAPI.create_context("away", host="unix:///nonexistent/docker.sock")
+    assert "docker: engine" in cli("doctor").stdout
+    assert "docker: unavailable" in cli("doctor", env={"DOCKER_CONTEXT": "away"}).stdout

@@ -1,0 +1,148 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness import paths
+from support import NO_ENGINE, ROOT, declare
+
+CACHE_HOME = paths.cache().parent
+ENV = f"env:{sys.prefix}"
+
+
+@pytest.fixture
+def run(pytester, monkeypatch):
+    # pytester moves HOME, and the stack would be built again.
+    monkeypatch.setenv("XDG_CACHE_HOME", str(CACHE_HOME))
+    return lambda *arguments: pytester.runpytest_subprocess(*arguments, timeout=600)
+
+
+@pytest.mark.usefixtures("reference")
+@pytest.mark.parametrize("workers", ["0", "2"])
+def test_the_summary_has_each_verdict_and_each_outcome(run, workers):
+    declare("one")
+    declare("two", fixes="{'prayer': Conditions()}")
+    result = run("scenarios/", "-n", workers, "--strict-markers", "--junitxml=junit.xml")
+    assert result.ret == 1
+    result.assert_outcomes(passed=1, failed=1)
+    result.stdout.fnmatch_lines(
+        [
+            "expected: fix?prayer? exits 0, and every rank reports the expected result",
+            "seen:     fix?prayer? was symptom: OSError: ?Errno 28? No space left on device",
+            "*| Traceback *",
+            "record:   */.ddp-harness/*",
+            "again:    ddp-harness run two --target stack:reference --runtime * --scenarios */two",
+            "*= ddp-harness =*",
+            "one: reproduced (stack:reference, *)",
+            "  control  *clean *",
+            "  fault  *symptom *OSError: ?Errno 28? No space left on device",
+            "  fix?more-shm?  clean *",
+            "two: fix-failed (stack:reference, *)",
+            "1 reproduced, 1 fix-failed",
+        ]
+    )
+    # One probe, one control, one fault and one fix serve both scenarios, and both workers.
+    assert len(list(Path(".ddp-harness").glob("*/*/record.json"))) == 4
+
+
+@pytest.mark.usefixtures("reference", "runc")
+def test_each_target_is_an_item(run):
+    declare()
+    result = run("-v", "--target", "stack:reference", f"--target={ENV}", "--runtime", "runc")
+    result.stdout.fnmatch_lines(["*mine?stack:reference? PASSED*", "*mine?env:*PASSED*"])
+    assert result.ret == 0
+
+
+@pytest.mark.parametrize(
+    ("selection", "ids"),
+    [
+        (["-k", "shm"], "shm-dataloader shm-enospc"),
+        (["-m", "mpi and not torch"], "cma-ptrace cma-ucx cma-vader"),
+        (["-m", "stand_in and ddp_scenario"], "fork-mpi"),
+    ],
+)
+def test_selection(run, selection, ids):
+    result = run(ROOT / "scenarios", "--collect-only", "-q", "-p", "no:cacheprovider", *selection)
+    assert [
+        line.split("::")[1].split("[")[0] for line in result.outlines if "::" in line
+    ] == ids.split()
+    assert result.ret == 0
+
+
+def test_a_declaration_can_be_named_on_the_command_line(run):
+    result = run(declare() / "scenario.py", "--collect-only")
+    result.stdout.fnmatch_lines(["*1 test collected*"])
+    result.stdout.no_fnmatch_line("*<Module*")
+
+
+@pytest.mark.parametrize("workers", ["0", "2"])
+def test_judging_nothing_is_not_a_success(run, pytester, monkeypatch, workers):
+    declare()
+    pytester.makepyfile("def test_another(): assert 1 + 1 == 2")
+    monkeypatch.setenv("DOCKER_HOST", NO_ENGINE["DOCKER_HOST"])
+    result = run("--runtime", "docker", "-n", workers)
+    result.assert_outcomes(passed=1, skipped=1)
+    result.stdout.fnmatch_lines(["mine: unsupported*", "*DOCKER_HOST*", "no scenario was judged*"])
+    assert result.ret == 1
+
+
+def test_scenarios_skipped_by_a_marker_are_not_a_success_either(run, pytester):
+    declare()
+    pytester.makeconftest("def pytest_itemcollected(item): item.add_marker('skip')")
+    assert run().ret == 1
+    assert run("--setup-plan").ret == 0
+
+
+@pytest.mark.parametrize("option", [("--target", "stack:lates"), ("--runtime", "rnuc")])
+def test_a_wrong_option_is_a_usage_error(run, option):
+    declare()
+    result = run(*option, "-n", "2")
+    result.stderr.fnmatch_lines(["ERROR: unknown *", "Did you mean *"])
+    assert result.ret == pytest.ExitCode.USAGE_ERROR
+
+
+def test_a_wrong_declaration_is_a_collection_error(run):
+    declare(fault="Conditions(shm='lots')")
+    result = run()
+    result.stdout.fnmatch_lines(["*scenario.py:6: unknown size 'lots' for shm", "Write a number*"])
+    assert result.ret == pytest.ExitCode.INTERRUPTED
+
+
+def test_a_project_without_scenarios_sees_no_change(run, pytester):
+    pytester.makeconftest("def pytest_addoption(parser): parser.addoption('--target')")
+    pytester.makepyfile(
+        scenario="raise SystemExit('this is another kind of scenario')",
+        test_theirs="""
+            import pytest
+            def test_option(request): assert request.config.getoption("target") == "arm64"
+            @pytest.mark.gpu
+            def test_skipped(): pytest.skip()
+        """,
+    )
+    with_plugin, without = (
+        run("--target", "arm64", "-q", *more) for more in ([], ["-p", "no:ddp-harness"])
+    )
+    assert (with_plugin.ret, with_plugin.outlines[:-1]) == (0, without.outlines[:-1])
+    assert not Path(".ddp-harness").exists()
+
+
+def test_loading_the_plugin_imports_next_to_nothing():
+    code = "import sys, pytest; m = {*sys.modules}; import harness.plugin; print(*{*sys.modules}-m)"
+    new = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True
+    ).stdout.split()
+    assert sorted(new) == [
+        *("harness", "harness.plugin", "harness.pytest_front", "harness.pytest_front.summary")
+    ]
+
+
+def test_an_environment_runs_with_pytest_and_runc_alone(run, pytester, runc):
+    declare()
+    pytester.makeconftest(
+        """
+        import sys
+        sys.modules.update(dict.fromkeys(["docker", "rattler", "rich", "typer", "torch", "mpi4py"]))
+        """
+    )
+    run("--target", ENV).assert_outcomes(passed=1)

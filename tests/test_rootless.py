@@ -1,0 +1,68 @@
+"""A user who is not root, and has no cgroup of their own."""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import paths
+from harness.conda.prefix import prefix_of
+from harness.runtimes.runc_binary import find_runc
+from support import ROOT
+
+NOBODY = 65534
+JUDGE = """
+import json, pathlib, sys
+from harness import catalogue
+from harness.session import Session
+from harness.store import Store
+entries = catalogue.select(catalogue.discover(), sys.argv[1:])
+session = Session("stack:reference", "runc", entries, Store(pathlib.Path("records/one")), print)
+results = [session.judge(entry) for entry in entries]
+print(json.dumps([[r.verdict, r.reason, [str(case) for case, _ in r.not_run]] for r in results]))
+"""
+
+
+@pytest.fixture
+def home(reference, monkeypatch):
+    """The project, runc and the stack, where that user can read them. Root's own may be private."""
+    built = prefix_of(reference.lock)
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
+        monkeypatch.setenv("XDG_CACHE_HOME", name)
+        find_runc(print)
+        for part in ("harness", "scenarios", "containers"):
+            shutil.copytree(ROOT / part, Path(name, part))
+        subprocess.run(["chown", "-R", f"{NOBODY}:{NOBODY}", name], check=True)
+        same_disk = built.stat().st_dev == paths.cache().stat().st_dev
+        subprocess.run(
+            ["cp", "-al" if same_disk else "-a", built, prefix_of(reference.lock)], check=True
+        )
+        yield name
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="the whole suite is running rootless")
+def test_shm_and_cma_run_and_a_memory_fault_is_unsupported(runc, home, reference):
+    python = prefix_of(reference.lock) / "bin/python3"
+    done = subprocess.run(
+        [python, "-Bc", JUDGE, "shm-dataloader", "cma-ptrace", "oom-validation"],
+        user=NOBODY,
+        group=NOBODY,
+        extra_groups=[],
+        cwd=home,
+        env={"XDG_CACHE_HOME": home, "PATH": os.defpath},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    shm, cma, oom = json.loads(done.stdout)
+    if "unprivileged user namespaces" in shm[1]:
+        pytest.skip(shm[1])
+    assert (shm[0], shm[2]) == ("reproduced", ["myth[more-memory]"])
+    assert (cma[0], cma[2]) == ("reproduced", [])
+    assert oom[0] == "unsupported"
+    assert "no memory cgroup" in oom[1]
+    assert "--runtime docker" in oom[1]

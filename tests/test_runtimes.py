@@ -1,0 +1,195 @@
+"""The contract of both runtimes. Each limit is shown by what it does, not only read back."""
+
+import os
+import resource
+import signal
+import textwrap
+
+import pytest
+
+from harness import Conditions
+from harness.errors import Unsupported
+from harness.inside.kernel import SYSCALLS
+from harness.model.conditions import required_limits
+from harness.model.limits import Limits
+from harness.model.proof import mismatches
+from harness.model.sizes import GIB, MIB
+from harness.model.spec import Spec
+from harness.runtimes import execute as execution
+from support import needs
+
+ERRNO_OF = """
+import ctypes, errno, os, socket, time
+libc = ctypes.CDLL(None, use_errno=True)
+def errno_of(call, *arguments):
+    try:
+        return errno.errorcode[ctypes.get_errno()] if call(*arguments) == -1 else "ok"
+    except OSError as error:
+        return errno.errorcode[error.errno]
+"""
+
+
+@pytest.fixture
+def run(runtime, reference):
+    filesystem = runtime.prepare(reference.filesystem())
+    caps = Limits(memory=GIB, pids=256)
+
+    def run(code, deadline=60, **named):
+        limits = Limits() if runtime.obstacles(caps) else caps
+        limits = limits.overlaid(required_limits(Conditions(**named)))
+        command = ("python3", "-uc", ERRNO_OF + textwrap.dedent(code))
+        spec = Spec(target="", runtime="", limits=limits, command=command, deadline=deadline)
+        record = execution.execute(runtime, filesystem, spec)
+        assert record.readback, record.log
+        assert mismatches(limits, record.readback) == []
+        return record
+
+    return run
+
+
+FILL = "print(errno_of(os.posix_fallocate, os.open('{}/f', os.O_CREAT | os.O_RDWR), 0, 9 << 20))"
+READ_OWN_MEMORY = "print(errno_of(libc.process_vm_readv, os.getpid(), None, 0, None, 0, 0))"
+FORK_TEN = "print([errno_of(lambda: os.fork() or time.sleep(60)) for _ in range(10)][-1])"
+DENY_CMA = {"deny_syscalls": ["process_vm_readv"]}
+
+
+@pytest.mark.parametrize(
+    ("code", "limits", "says"),
+    [
+        (FILL.format("/dev/shm"), {"shm": "8m"}, "ENOSPC"),
+        (FILL.format("/dev/shm"), {"shm": "10m"}, "ok"),
+        (FILL.format("/tmp"), {"tmp": "8m"}, "ENOSPC"),
+        (FILL.format("/tmp"), {"tmp": "10m", "read_only": True}, "ok"),
+        (FILL.format("/tmp"), {"read_only": False}, "ok"),
+        ("print(errno_of(os.mkdir, '/tmp/x'))", {"read_only": True}, "EROFS"),
+        (FORK_TEN, {"pids": 8}, "EAGAIN"),
+        (FORK_TEN, {"pids": 32}, "ok"),
+        (
+            "print([errno_of(os.dup, 1) for _ in range(40)][-1])",
+            {"ulimits": {"nofile": 32}},
+            "EMFILE",
+        ),
+        ("print(errno_of(os.chroot, '/'))", {}, "ok"),
+        ("print(errno_of(os.chroot, '/'))", {"cap_drop": ["all"]}, "EPERM"),
+        (
+            "print(os.getuid(), os.getgid(), errno_of(os.mkdir, '/x'))",
+            {"user": "7:8"},
+            "7 8 EACCES",
+        ),
+        (READ_OWN_MEMORY, {}, "ok"),
+        (READ_OWN_MEMORY, DENY_CMA, "EPERM"),
+        (READ_OWN_MEMORY, {**DENY_CMA, "cap_add": ["CAP_SYS_PTRACE"]}, "ok"),
+        ("print(errno_of(libc.unshare, 0))", {}, "EPERM"),
+        ("print(errno_of(libc.unshare, 0))", {"seccomp": False}, "ok"),
+        ("print(errno_of(socket.socket, socket.AF_NETLINK, socket.SOCK_RAW, 20))", {}, "EPERM"),
+        ("print([name for _, name in socket.if_nameindex() if name[:2] in 'lo et'])", {}, "['lo']"),
+        ("print(socket.gethostbyname(socket.gethostname()))", {}, "127.0.0.1"),
+    ],
+    ids=lambda value: ",".join(value) if isinstance(value, dict) else value[-12:],
+)
+def test_a_limit_has_its_effect(runtime, run, code, limits, says):
+    needs(runtime, **limits)
+    assert run(code, **limits).log.strip() == says
+
+
+def test_every_deniable_call_is_denied_and_seen_to_be(run):
+    assert run("", deny_syscalls=list(SYSCALLS)).readback["denied_syscalls"] == sorted(SYSCALLS)
+
+
+def test_the_oom_killer_takes_the_workload_and_the_kill_is_counted(runtime, run):
+    needs(runtime, memory="64m")
+    record = run("held = b'x' * (128 << 20)", memory="64m")
+    assert (record.exit_code, record.oom_kills > 0) == (-9, True)
+    assert record.memory_limit_hits > 0
+
+
+def test_swap_is_on_top_of_memory(runtime, run):
+    needs(runtime, memory="64m", swap="32m")
+    assert run("", memory="64m", swap="32m").readback["swap"] == 32 * MIB
+
+
+def test_a_cpu_limit_throttles(runtime, run):
+    needs(runtime, cpus=0.2)
+    code = """
+        while time.process_time() < 0.2: pass
+        path = "/sys/fs/cgroup/cpu.stat"
+        print(open(path if os.path.exists(path) else "/sys/fs/cgroup/cpu/cpu.stat").read())
+    """
+    words = run(code, cpus=0.2).log.split()
+    assert int(words[words.index("nr_throttled") + 1]) > 0
+
+
+def test_the_peak_counts_what_is_held_and_not_the_page_cache(runtime, run):
+    needs(runtime, memory="1g")
+    code = """
+        with open("/opt/stack/lib/libtorch_cpu.so", "rb") as library:
+            os.posix_fadvise(library.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            while library.read(1 << 20): pass
+        held = b"x" * (200 << 20)
+    """
+    assert 190 * MIB < run(code).peak_memory < 260 * MIB
+
+
+def test_the_supervisor_keeps_the_deadline(run):
+    record = run("print('so far'); time.sleep(600)", deadline=2)
+    assert (record.timed_out, record.exit_code) == (True, None)
+    assert record.samples[-1].seconds >= 2
+
+
+def test_a_container_asleep_in_a_full_cgroup_is_killed_from_outside(runtime, run, monkeypatch):
+    needs(runtime, memory="64m", oom_killer=False)
+    monkeypatch.setattr(execution, "GRACE_SECONDS", 1)
+    record = run("held = b'x' * (128 << 20)", deadline=3, memory="64m", oom_killer=False)
+    assert record.timed_out
+    assert not record.oom_kills
+
+
+def test_the_supervisor_outlasts_a_cgroup_that_is_full_for_a_while(runtime, run):
+    needs(runtime, memory="64m", oom_killer=False)
+    code = "import signal; signal.alarm(2); held = b'x' * (128 << 20)"
+    record = run(code, memory="64m", oom_killer=False)
+    assert (record.exit_code, record.oom_kills) == (-signal.SIGALRM, 0)
+    assert None not in [sample.memory for sample in record.samples]
+
+
+def test_output_arrives_whole_whatever_its_bytes(run):
+    record = run(r"os.write(2, b'a\0\xff\r\n' * 100000); os.write(1, b'last'); os._exit(7)")
+    assert (record.exit_code, record.log) == (7, "a\0\ufffd\r\n" * 100000 + "last")
+
+
+def test_a_flood_of_output_ends_the_run(run, monkeypatch):
+    monkeypatch.setattr(execution, "MOST_OUTPUT", MIB)
+    assert "1 MiB of output" in run("while True: print('x' * 1000)").lost
+
+
+def test_a_process_that_the_workload_leaves_does_not_hold_the_run_up(run):
+    record = run("os.fork() or time.sleep(600)")
+    assert (record.exit_code, record.timed_out) == (0, False)
+
+
+def test_the_hosts_environment_stays_outside(run, monkeypatch):
+    monkeypatch.setenv("A_TOKEN", "secret")
+    assert run("print(os.environ.get('A_TOKEN'))").log == "None\n"
+
+
+def test_the_target_is_never_changed(run, reference):
+    run("errno_of(os.mkdir, '/opt/stack/new'); os.mkdir('/new')")
+    assert (
+        run("print(os.path.exists('/opt/stack/new'), os.path.exists('/new'))").log
+        == "False False\n"
+    )
+
+
+def test_a_ulimit_beyond_the_hosts_holds_or_is_unsupported(runtime, run):
+    beyond = {"nofile": 1 << 40}  # no kernel allows this many
+    assert resource.getrlimit(resource.RLIMIT_NOFILE)[1] < beyond["nofile"]
+    if not runtime.obstacles(required_limits(Conditions(ulimits=beyond))):
+        with pytest.raises(Unsupported, match="rlimit"):
+            run("", ulimits=beyond)
+
+
+@pytest.mark.skipif(os.path.exists("/dev/nvidia0"), reason="this host has a GPU")
+def test_a_gpu_that_is_not_there_is_unsupported(runtime, run):
+    if not runtime.obstacles(Limits(gpus=1)):
+        with pytest.raises(Unsupported, match="NVIDIA"):
+            run("", gpus=1)

@@ -1,0 +1,108 @@
+"""Building into the cache. runc's lock stands in for a stack's: it is 8 MiB and built alike."""
+
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from harness import paths
+from harness.conda.lock import Lock, read_lock
+from harness.conda.prefix import ensure_installed, prefix_of
+from harness.errors import HostError, InputError
+from harness.targets.definition import read_definition, stack_names
+from harness.targets.stack import Stack
+from support import cli, declare, judged
+
+LOCK = read_lock(paths.bundled("containers") / "runc.lock")
+BUILD = """
+import os, sys
+from harness import paths
+from harness.conda.lock import read_lock
+from harness.conda.prefix import ensure_installed
+lock = read_lock(paths.bundled("containers") / "runc.lock")
+ensure_installed(lock, "runc", lambda line: print(line, flush=True), finish=lambda _: {})
+"""
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
+@pytest.fixture
+def offline(tmp_path):
+    return {"DDP_HARNESS_CHANNEL_ALIAS": (tmp_path / "no-such-mirror").as_uri()}
+
+
+def build(finish):
+    command = [sys.executable, "-c", BUILD.format(finish)]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+
+def works(lock):
+    return subprocess.run([prefix_of(lock) / "bin/runc", "-v"], capture_output=True).returncode == 0
+
+
+@pytest.mark.usefixtures("empty_cache")
+def test_a_build_that_is_killed_leaves_no_stack_and_the_next_one_works():
+    with build("os.kill(os.getpid(), 9)") as killed:
+        assert killed.wait() == -9
+    assert not prefix_of(LOCK).exists()
+    ensure_installed(LOCK, "runc", print)
+    assert works(LOCK)
+
+
+@pytest.mark.usefixtures("empty_cache")
+def test_of_two_builds_at_once_the_second_waits_for_the_first():
+    with build("sys.stdin.read()") as first:
+        assert first.stdout.readline().startswith("building runc")
+        with build("sys.exit('built twice')") as second:
+            assert second.stdout.readline().startswith("waiting for another process")
+            first.stdin.close()
+            assert (first.wait(), second.wait()) == (0, 0)
+    assert works(LOCK)
+
+
+@pytest.mark.usefixtures("empty_cache")
+def test_a_download_that_fails_its_hash_is_not_installed():
+    forged = Lock((replace(LOCK.packages[0], sha256="0" * 64),))
+    with pytest.raises(HostError, match="the download failed"):
+        ensure_installed(forged, "forged", print)
+    assert not prefix_of(forged).exists()
+
+
+@pytest.mark.usefixtures("empty_cache")
+def test_a_first_build_with_no_network_says_so(offline):
+    done = cli("stack", "build", env=offline)
+    assert done.returncode == 3
+    assert "the download failed" in done.stderr
+
+
+@pytest.mark.usefixtures("reference", "runc")
+def test_later_runs_need_no_network(offline):
+    declare()
+    assert judged("mine", env=offline)[0] == 0
+
+
+@pytest.mark.parametrize("name", stack_names())
+def test_a_lock_fits_its_definition_and_holds_no_address(name):
+    definition = read_definition(name)
+    assert "://" not in definition.lock_file.read_text()
+    locked = read_lock(definition.lock_file).versions
+    for package, version in definition.versions.items():
+        assert f"{locked[package]}.".startswith(f"{version}.".removeprefix("*."))
+
+
+@pytest.mark.usefixtures("empty_cache")
+def test_a_variant_moves_what_it_names_and_is_solved_once(offline, monkeypatch):
+    base = Stack("reference", print).lock.versions
+    variant = Stack("reference+ucx=1.14.1", print)
+    assert variant.lock.versions["ucx"] == "1.14.1"
+    for package in ("python", "pytorch", "openmpi", "mpi4py"):
+        assert variant.lock.versions[package] == base[package]
+    with pytest.raises(InputError, match=r"stack:reference\+ucx=99 cannot be built"):
+        Stack("reference+ucx=99", print)
+    monkeypatch.setattr(os, "environ", {**os.environ, **offline})
+    assert Stack("reference+ucx=1.14.1", print).digest == variant.digest
