@@ -13,6 +13,8 @@ from harness.model.scenario import Scenario
 
 DECLARATION = "scenario.py"
 
+_IMPORTS_HARNESS = re.compile(rb"\b(from\s+harness\s+import|import\s+harness)\b")
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -26,8 +28,8 @@ def is_declaration(path: Path) -> bool:
     """Reads the file without running it: another project's scenario.py is none of our business."""
     if path.name != DECLARATION:
         return False
-    ours = rb"^(\xef\xbb\xbf)?(from harness import |import harness\b)"
-    return re.search(ours, path.read_bytes(), re.MULTILINE) is not None
+    # Without its NULs UTF-16 is recognised too, and gets Python's error instead of silence.
+    return _IMPORTS_HARNESS.search(path.read_bytes().replace(b"\0", b"")) is not None
 
 
 def load(path: Path) -> list[Entry]:

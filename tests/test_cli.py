@@ -29,6 +29,19 @@ def test_list_shows_the_users_scenarios_beside_the_built_in_ones():
     assert ("other " in listed, "mine " in listed, "cma-ucx " in listed) == (True, False, True)
 
 
+def test_a_locale_that_cannot_show_a_title_is_no_error():
+    declare(title="'Caf\\u00e9'")
+    assert "Caf\\xe9" in cli("list", env={"PYTHONIOENCODING": "ascii"}).stdout
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_declaration_saved_on_windows_is_never_passed_over(encoding):
+    path = declare() / "scenario.py"
+    path.write_text("# Mine\n" + path.read_text(), encoding=encoding, newline="\r\n")
+    done = cli("list")
+    assert "mine " in done.stdout if encoding == "utf-8-sig" else str(path) in done.stderr
+
+
 def assert_refused(done, cause, way_out):
     assert (done.returncode, done.stdout) == (2, "")
     first, second = done.stderr.splitlines()

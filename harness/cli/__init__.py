@@ -1,5 +1,6 @@
 """The `ddp-harness` command."""
 
+import io
 import sys
 
 import typer
@@ -22,6 +23,8 @@ app.command()(clean.clean)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # logs hold any character; locales do not
     try:
         app(prog_name="ddp-harness")
     except HarnessError as error:

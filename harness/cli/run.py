@@ -73,7 +73,7 @@ def run(
 
 
 def _judge(session: Session, entry: catalogue.Entry, repeat: int, console: "Console") -> Result:
-    with console.status(f"running {entry.scenario.id}"):
+    with console.status(f"running {entry.scenario.id}", spinner="line"):
         result = session.judge(entry, repeat)
     console.out(text.headline(result), style=_STYLES[result.status])
     console.out("\n".join(text.details(result)))
