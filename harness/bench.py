@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -15,7 +16,7 @@ from harness.model.limits import Limits
 from harness.model.record import Record
 from harness.model.scenario import Scenario
 from harness.model.sizes import GIB, MIB, format_size
-from harness.model.spec import Spec, launch_command, launch_environment
+from harness.model.spec import CLUSTER_SETTINGS, Spec, launch_command, launch_environment
 from harness.runtimes.execute import execute
 from harness.runtimes.filesystem import Filesystem
 from harness.runtimes.protocol import Runtime
@@ -69,21 +70,30 @@ class Bench:
 
     @cached_property
     def facts(self) -> Facts:
+        """Of `python3`, unless `python` is another interpreter, and the one with the libraries."""
         modules = {need for scenario in self._scenarios for need in needs_of(scenario)}
+        first = self._probe("python3", modules)
+        if not first.python:
+            return self._probe("python", modules)
+        with suppress(Unprobeable):
+            if first.lacking(modules):
+                second = self._probe("python", modules)
+                return second if second.features > first.features else first
+        return first
+
+    def _probe(self, python: str, modules: set[str]) -> Facts:
         settings = {name for scenario in self._scenarios for name in scenario.unmask}
-        questions = [f"--module={name}" for name in sorted(modules)]
-        questions += [f"--setting={name}" for name in sorted(settings)]
-        for python in ("python3", "python"):
-            command = [python, "-m", "harness.inside.probe", *questions]
-            try:
-                record = self._execute(self._spec(python, Limits(), command, _PROBE_SECONDS))
-            except NoSuchCommand:
-                continue
-            if record.exit_code != 0 or not record.reports or record.readback is None:
-                raise Unprobeable(record)
-            found = {**record.reports[0].result, "host_swap": record.readback["host_swap"]}
-            return Facts(**{**found, "features": frozenset(found["features"])})
-        return Facts(python="")
+        command = [python, "-m", "harness.inside.probe"]
+        command += [f"--module={name}" for name in sorted(modules)]
+        command += [f"--setting={name}" for name in sorted(settings)]
+        try:
+            record = self._execute(self._spec(python, Limits(), command, _PROBE_SECONDS))
+        except NoSuchCommand:
+            return Facts(python="")
+        if record.exit_code != 0 or not record.reports or record.readback is None:
+            raise Unprobeable(record)
+        found = {**record.reports[0].result, "host_swap": record.readback["host_swap"]}
+        return Facts(**{**found, "features": frozenset(found["features"])})
 
     def run(
         self, entry: Entry, conditions: Conditions, control_peak: int | None, repeat: int
@@ -120,6 +130,7 @@ class Bench:
             limits=Limits(shm=DEFAULT_SHM, **caps).overlaid(required),
             safety_caps=tuple(caps),
             command=tuple(command),
+            unset=CLUSTER_SETTINGS,
             deadline=deadline * timeout_scale(),
         )
 

@@ -26,7 +26,7 @@ class Entry:
 
 def is_declaration(path: Path) -> bool:
     """Reads the file without running it: another project's scenario.py is none of our business."""
-    if path.name != DECLARATION:
+    if path.name != DECLARATION or not path.is_file():
         return False
     # Without its NULs UTF-16 is recognised too, and gets Python's error instead of silence.
     return _IMPORTS_HARNESS.search(path.read_bytes().replace(b"\0", b"")) is not None
@@ -37,7 +37,8 @@ def load(path: Path) -> list[Entry]:
         values = runpy.run_path(str(path)).values()
     except (Exception, SystemExit) as error:
         raise _located(error, path) from None
-    scenarios = {id(value): value for value in values if isinstance(value, Scenario)}.values()
+    members = (member for value in values for member in _members(value))
+    scenarios = {id(member): member for member in members if isinstance(member, Scenario)}.values()
     if not scenarios:
         raise InputError(f"{path} declares no scenario", "Assign one: `scenario = Scenario(...)`.")
     return [Entry(scenario, path, _workload_files(scenario, path)) for scenario in scenarios]
@@ -68,6 +69,12 @@ def select(entries: Sequence[Entry], ids: Sequence[str]) -> list[Entry]:
     return [by_id[name] for name in dict.fromkeys(ids or by_id)]
 
 
+def _members(value: object) -> Iterable[object]:
+    if isinstance(value, dict):
+        return value.values()
+    return value if isinstance(value, list | tuple) else [value]
+
+
 def _declarations(folder: Path) -> list[Path]:
     candidates = [folder] if folder.is_file() else sorted(folder.rglob(DECLARATION))
     return [path.resolve() for path in candidates if is_declaration(path)]
@@ -89,7 +96,8 @@ def _workload_files(scenario: Scenario, declaration: Path) -> dict[str, str]:
         raise InputError(cause, "Create it, or name another with `workload=Workload('FILE')`.")
     files = {}
     for path in sorted(script.parent.glob("*.py")):
-        if path.name != DECLARATION:
+        # Editors leave dangling links and metadata files that end in .py too.
+        if path.name != DECLARATION and path.is_file() and not path.name.startswith("."):
             try:
                 files[path.name] = path.read_text(encoding="utf-8-sig")
             except UnicodeDecodeError:

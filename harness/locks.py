@@ -8,6 +8,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from harness import paths
+
+
+def in_cache(name: str) -> Path:
+    """The lock on one piece of work in the cache."""
+    return paths.cache() / "locks" / name
+
+
+def cache_is_busy() -> bool:
+    return any(map(is_held, in_cache("").glob("*")))
+
 
 @contextmanager
 def locked(path: Path, on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:

@@ -1,11 +1,15 @@
 """pytest's entry point. It is loaded into every project, so it does next to nothing by itself."""
 
+import sys
 from collections.abc import Generator
+from importlib.util import find_spec
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import pytest
 
+from harness.paths import PACKAGE
 from harness.pytest_front.summary import Summary
 
 _OPTIONS: dict[str, dict[str, Any]] = {
@@ -27,16 +31,38 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_load_initial_conftests(
-    parser: pytest.Parser, args: list[str]
+    early_config: pytest.Config, parser: pytest.Parser, args: list[str]
 ) -> Generator[None, None, None]:
     """--target and --runtime are common names, so a project or plugin that has them keeps them."""
+    _release_package_name()
+    # Until those options exist pytest takes their values for paths, and `docker` may well be one.
+    paths = early_config.known_args_namespace.file_or_dir
+    for flag, value in pairwise(args):
+        if flag in [f"--{name}" for name in _OPTIONS] and value in paths:
+            paths.remove(value)
     yield
     typed = {arg.partition("=")[0] for arg in args}
     for name, settings in _OPTIONS.items():
-        if typed & {f"--{name}", "--help", "-h"}:
+        if typed & {f"--{name}", "--help", "-h"} and not _is_taken(parser, f"--{name}"):
             alias = {**settings, "dest": f"ddp_{name}", "help": f"The same as --ddp-{name}."}
-            if not _is_taken(parser, f"--{name}"):
-                parser.getgroup("ddp-harness").addoption(f"--{name}", **alias)
+            parser.getgroup("ddp-harness").addoption(f"--{name}", **alias)
+
+
+def _release_package_name() -> None:
+    """`harness` is a common name too. The next import finds a project's own, if it has one."""
+    if "harness.model" not in sys.modules:
+        sys.modules.pop("harness", None)
+
+
+def _is_declaration(path: Path) -> bool:
+    if path.name != "scenario.py":
+        return False
+    package = find_spec("harness")
+    if not package or package.origin != str(PACKAGE / "__init__.py"):
+        return False
+    from harness.catalogue import is_declaration
+
+    return is_declaration(path)
 
 
 def _is_taken(parser: pytest.Parser, flag: str) -> bool:
@@ -56,7 +82,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    if file_path.name != "scenario.py":
+    if not _is_declaration(file_path):
         return None
     from harness.pytest_front.items import collect_declaration
 
@@ -69,9 +95,4 @@ def pytest_pycollect_makemodule(
 ) -> Generator[None, pytest.Module | None, pytest.Module | None]:
     """A declaration that is named on the command line is not a test module as well."""
     module = yield
-    if module_path.name == "scenario.py":
-        from harness.catalogue import is_declaration
-
-        if is_declaration(module_path):
-            return None
-    return module
+    return None if _is_declaration(module_path) else module

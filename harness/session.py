@@ -56,6 +56,9 @@ class Session:
         except Unprobeable as failure:
             trial.note(CONTROL, failure.record)
             decision = decide(trial.runs)
+            if failure.record.readback is None:  # the container started, so the host did its part
+                reason = f"the target's Python does not work: {trial.runs[0].detail}"
+                decision = Decision(Verdict.BROKEN, reason)
         except (HostError, InputError) as error:
             decision = Decision(Verdict.INCONCLUSIVE, str(error))
         return self._result(entry, decision, bench.runtime.name, trial.runs, trial.not_run)

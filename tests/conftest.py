@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from harness.errors import Unsupported
+from harness.model.limits import Limits
 from harness.progress import to_stderr
 from harness.runtimes import NAMES, open_runtime
 from harness.runtimes.engine import connect
@@ -14,17 +15,16 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 
 
-def unavailable(name, error):
-    if os.environ.get("DDP_HARNESS_TESTS_REQUIRE", "").count(name):
-        pytest.fail(f"{name} is required here, but {error}", pytrace=False)
-    pytest.skip(str(error))
-
-
 def opened(name):
+    required = name in os.environ.get("DDP_HARNESS_TESTS_REQUIRE", "").split(",")
     try:
         runtime = open_runtime(name, to_stderr)
     except Unsupported as error:
-        unavailable(name, error)
+        if required:
+            pytest.fail(f"{name} is required here, but {error}", pytrace=False)
+        pytest.skip(str(error))
+    if required:
+        assert runtime.obstacles(Limits(memory=1 << 30, swap=0, pids=64, cpus=1)) == []
     return closing(runtime)
 
 

@@ -148,3 +148,16 @@ def test_a_fix_that_cannot_be_imposed_is_only_listed(judge):
     assert (code, verdict) == (0, "reproduced")
     assert "fix[swap]" not in seen
     assert "fix[swap]      not run: " in printed
+
+
+def test_ranks_that_fail_at_once_do_not_tear_each_others_lines(judge):
+    script = """
+        import os, sys
+        from harness.inside import job
+        for _ in range(3000):
+            print("OSError", "[Errno 28]", sep=": ", file=sys.stderr)
+            os.sched_yield()
+    """
+    judge(script=script, workload="Workload(ranks=4)")
+    log = max((path.read_text() for path in Path().glob(".ddp-harness/*/*/output.log")), key=len)
+    assert set(log.splitlines()) == {"OSError: [Errno 28]"}

@@ -29,6 +29,14 @@ def test_list_shows_the_users_scenarios_beside_the_built_in_ones():
     assert ("other " in listed, "mine " in listed, "cma-ucx " in listed) == (True, False, True)
 
 
+def test_scenarios_in_a_list_count_and_an_editors_litter_does_not():
+    folder = declare()
+    (folder / ".#workload.py").symlink_to("nowhere")
+    with (folder / "scenario.py").open("a") as file:
+        file.write("import dataclasses\nmore = [dataclasses.replace(scenario, id='listed')]\n")
+    assert "listed " in cli("list").stdout
+
+
 def test_a_locale_that_cannot_show_a_title_is_no_error():
     declare(title="'Caf\\u00e9'")
     assert "Caf\\xe9" in cli("list", env={"PYTHONIOENCODING": "ascii"}).stdout

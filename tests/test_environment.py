@@ -50,6 +50,21 @@ def test_a_missing_library_is_not_applicable_and_a_damaged_one_is_broken(venv):
     assert "No module named 'torch._C'" in printed
 
 
+def test_an_environment_of_copies_gets_its_base_python_too():
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", "--copies", "venv"], check=True)
+    declare()
+    assert verdicts(judged("mine", "--target", "env:venv")[1]) == {"mine": "reproduced"}
+
+
+def test_open_mpis_tools_beside_another_mpirun_are_not_open_mpi(venv):
+    for name, says in (("mpirun", "HYDRA build details:\n Version: 4.2"), ("ompi_info", "")):
+        (venv / "bin" / name).write_text(f"#!/bin/sh\necho '{says}'")
+        (venv / "bin" / name).chmod(0o755)
+    _, results, _ = judged("cma-vader", "--target", f"env:{venv}")
+    assert results["scenarios"][0]["reason"] == "the target lacks openmpi"
+    assert results["target"]["versions"]["mpich"] == "4.2"
+
+
 def test_a_conda_prefix(reference):
     _, results, printed = judged("shm-enospc", "--target", f"env:{prefix_of(reference.lock)}")
     assert verdicts(results) == {"shm-enospc": "reproduced"}, printed

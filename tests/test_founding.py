@@ -1,5 +1,6 @@
 """The founding scenarios beyond `pytest scenarios/`, which runs them on `reference` under auto."""
 
+import ast
 import json
 from pathlib import Path
 
@@ -77,6 +78,12 @@ def test_the_noisy_runs_loss_and_weights_are_the_controls(runc):
 )
 def test_signatures_cover_old_and_new_wordings_and_no_more(name, line, matches):
     assert (matching_line(SCENARIOS[name].symptom, [line]) is not None) == matches
+
+
+def test_no_workload_depends_on_an_assert():
+    """An image's PYTHONOPTIMIZE would take the statement away, and a fault with it."""
+    for path in [*ROOT.glob("harness/inside/*.py"), *ROOT.glob("scenarios/*/workload.py")]:
+        assert ast.Assert not in map(type, ast.walk(ast.parse(path.read_text()))), path
 
 
 @pytest.mark.parametrize("name", FOUNDING)

@@ -53,6 +53,7 @@ def test_python_36_without_mpi4py_as_another_user_behind_a_banner(derive):
         "USER 1234",
         'ENTRYPOINT ["/bin/sh", "-c", "echo === WELCOME ===; exit 9"]',
         "VOLUME /data",
+        "ENV RANK=0 WORLD_SIZE=1 OMPI_MCA_oob_tcp_if_include=eth0 PYTHONOPTIMIZE=1",
         files={"/opt/stack/bin/python": "#!/bin/sh\nexit 1"},
     )
     declare()
@@ -113,10 +114,18 @@ def test_an_image_with_a_damaged_part_is_broken(derive, damaged):
 
 
 @pytest.mark.usefixtures("docker")
-def test_a_missing_image_is_not_pulled():
-    done = cli("run", "--target", "ddp-harness-test:absent")
+@pytest.mark.parametrize("name", ["ddp-harness-test:absent", "UPPER/Case:x", "a:b:c"])
+def test_a_missing_image_is_not_pulled(name):
+    done = cli("run", "--target", name)
     assert done.returncode == 2
-    assert "docker pull ddp-harness-test:absent" in done.stderr
+    assert f"docker pull {name}" in done.stderr
+
+
+def test_python_is_taken_where_it_has_a_library_that_python3_lacks(derive):
+    wrapper = '#!/bin/sh\nPYTHONPATH=$PYTHONPATH:/extra exec /opt/stack/bin/python3 "$@"'
+    image = derive(files={"/opt/stack/bin/python": wrapper, "/extra/only_here.py": ""})
+    declare(needs="['only_here']")
+    assert verdicts(judged("mine", "--target", image)[1]) == {"mine": "reproduced"}
 
 
 def test_stack_image_makes_an_image_that_is_a_target(engine):

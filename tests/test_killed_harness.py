@@ -32,11 +32,11 @@ def processes_with(word):
 class Harness:
     """A `ddp-harness run` whose workload is under way and will not end."""
 
-    def __init__(self, runtime, request, script=SLEEP, limits=None):
+    def __init__(self, runtime, request, script=SLEEP, limits=None, deadline=120):
         self.mark = uuid.uuid4().hex
         self.engine = request.getfixturevalue("engine") if runtime.name == "docker" else None
         control = f"Conditions(args={{'mark': '{self.mark}'}}, **{limits or {}})"
-        declare(script=script, control=control, workload="Workload(ranks=1)")
+        declare(script=script, control=control, workload=f"Workload(ranks=1, deadline={deadline})")
         self.process = subprocess.Popen(
             [*COMMAND, "run", "mine", "--runtime", runtime.name],
             stdout=subprocess.DEVNULL,
@@ -88,6 +88,24 @@ def test_a_container_asleep_in_a_full_cgroup_goes_too(runtime, request):
     wait_until(lambda: "under_oom 1" in control.read_text())
     harness.process.kill()
     harness.assert_nothing_is_left()
+
+
+def test_a_container_keeps_its_deadline_while_the_harness_is_suspended(runtime, request):
+    chatter = "import time\nwhile True: print('x' * 99999); time.sleep(0.01)"
+    harness = Harness(runtime, request, chatter, deadline=5)
+    harness.process.send_signal(signal.SIGSTOP)
+    wait_until(lambda: not processes_with(harness.mark))
+    harness.process.send_signal(signal.SIGCONT)
+    harness.assert_nothing_is_left()
+    assert harness.process.returncode != 0
+
+
+def test_a_container_that_is_killed_from_outside_is_not_the_targets_fault(docker, engine, request):
+    harness = Harness(docker, request)
+    (container,) = engine.containers(filters={"label": f"{OWNER_LABEL}={harness.folder.name}"})
+    engine.kill(container["Id"])
+    harness.assert_nothing_is_left()
+    assert harness.process.returncode == 3
 
 
 def test_clean_spares_a_live_run_and_removes_what_even_the_warden_left(runtime, request):

@@ -30,7 +30,7 @@ def test_the_summary_has_each_verdict_and_each_outcome(run, workers):
         [
             "expected: fix?prayer? exits 0, and every rank reports the expected result",
             "seen:     fix?prayer? was symptom: OSError: ?Errno 28? No space left on device",
-            "*| Traceback *",
+            "*| OSError: *",
             "record:   */.ddp-harness/*",
             "again:    ddp-harness run two --target stack:reference --runtime * --scenarios */two",
             "*= ddp-harness =*",
@@ -87,6 +87,35 @@ def test_judging_nothing_is_not_a_success(run, pytester, monkeypatch, workers):
     assert result.ret == 1
 
 
+@pytest.mark.usefixtures("reference", "runc")
+def test_a_target_on_which_nothing_ran_does_not_pass_beside_another(run):
+    declare(needs="['torch']")
+    result = run("--target", "stack:reference", "--target", ENV)
+    result.assert_outcomes(passed=1, skipped=1)
+    result.stdout.fnmatch_lines([f"no scenario was judged on {ENV}, *"])
+    assert result.ret == 1
+
+
+def test_the_runtimes_name_is_not_taken_for_a_folder(run, pytester):
+    pytester.mkdir("docker")
+    pytester.makeini("[pytest]\ntestpaths = scenarios")
+    conftest = declare().parent / "conftest.py"
+    conftest.write_text("def pytest_addoption(parser): parser.addoption('--theirs')")
+    assert run("--runtime", "docker", "--theirs=1", "--collect-only").ret == 0
+
+
+@pytest.mark.parametrize("workers", ["0", "2"])
+def test_a_project_keeps_its_own_module_named_harness(run, pytester, workers):
+    pytester.makepyfile(
+        **{
+            "tests/harness": "def make(): return 1",
+            "tests/test_theirs": "from harness import make\ndef test_it(): assert make() == 1",
+            "tests/zoo/scenario": "from harness import make",
+        }
+    )
+    run("-n", workers).assert_outcomes(passed=1)
+
+
 def test_scenarios_skipped_by_a_marker_are_not_a_success_either(run, pytester):
     declare()
     pytester.makeconftest("def pytest_itemcollected(item): item.add_marker('skip')")
@@ -133,7 +162,13 @@ def test_loading_the_plugin_imports_next_to_nothing():
         [sys.executable, "-c", code], capture_output=True, text=True
     ).stdout.split()
     assert sorted(new) == [
-        *("harness", "harness.plugin", "harness.pytest_front", "harness.pytest_front.summary")
+        *(
+            "harness",
+            "harness.paths",
+            "harness.plugin",
+            "harness.pytest_front",
+            "harness.pytest_front.summary",
+        )
     ]
 
 

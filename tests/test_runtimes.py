@@ -1,7 +1,6 @@
 """The contract of both runtimes. Each limit is shown by what it does, not only read back."""
 
 import os
-import resource
 import signal
 import textwrap
 
@@ -159,6 +158,7 @@ def test_output_arrives_whole_whatever_its_bytes(run):
 
 def test_a_flood_of_output_ends_the_run(run, monkeypatch):
     monkeypatch.setattr(execution, "MOST_OUTPUT", MIB)
+    assert run("os.write(1, bytes([255]) * 900_000)").exit_code == 0
     assert "1 MiB of output" in run("while True: print('x' * 1000)").lost
 
 
@@ -180,12 +180,11 @@ def test_the_target_is_never_changed(run, reference):
     )
 
 
-def test_a_ulimit_beyond_the_hosts_holds_or_is_unsupported(runtime, run):
-    beyond = {"nofile": 1 << 40}  # no kernel allows this many
-    assert resource.getrlimit(resource.RLIMIT_NOFILE)[1] < beyond["nofile"]
-    if not runtime.obstacles(required_limits(Conditions(ulimits=beyond))):
-        with pytest.raises(Unsupported, match="rlimit"):
-            run("", ulimits=beyond)
+@pytest.mark.parametrize("beyond", [{"ulimits": {"nofile": 1 << 40}}, {"pids": 5_000_000}], ids=str)
+def test_a_limit_that_no_kernel_takes_is_unsupported(runtime, run, beyond):
+    if not runtime.obstacles(required_limits(Conditions(**beyond))):
+        with pytest.raises(Unsupported, match="a limit was refused"):
+            run("", **beyond)
 
 
 @pytest.mark.skipif(os.path.exists("/dev/nvidia0"), reason="this host has a GPU")

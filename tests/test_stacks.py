@@ -13,7 +13,7 @@ from harness.conda.prefix import ensure_installed, prefix_of
 from harness.errors import HostError, InputError
 from harness.targets.definition import read_definition, stack_names
 from harness.targets.stack import Stack
-from support import cli, declare, judged
+from support import NO_ENGINE, cli, declare, judged
 
 LOCK = read_lock(paths.bundled("containers") / "runc.lock")
 BUILD = """
@@ -58,6 +58,7 @@ def test_a_build_that_is_killed_leaves_no_stack_and_the_next_one_works():
 def test_of_two_builds_at_once_the_second_waits_for_the_first():
     with build("sys.stdin.read()") as first:
         assert first.stdout.readline().startswith("building runc")
+        assert cli("clean", "--stacks", env=NO_ENGINE).returncode == 3
         with build("sys.exit('built twice')") as second:
             assert second.stdout.readline().startswith("waiting for another process")
             first.stdin.close()

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from harness import paths
+from harness import locks, paths
 from harness.conda.prefix import abandoned_builds, downloads_folder, prefixes_folder
 from harness.errors import HostError, Unsupported
 from harness.model.sizes import format_size
@@ -25,7 +25,7 @@ def clean(
 ) -> None:
     """Remove containers and half-built stacks that a killed run left. Live runs are not touched."""
     owners = owner.all_owners()
-    if (records or stacks) and any(owners.values()):
+    if (records or stacks) and (any(owners.values()) or locks.cache_is_busy()):
         raise HostError("another ddp-harness is running, and may be using them", "Let it finish.")
     containers = sum(_sweep(folder) for folder, alive in owners.items() if not alive)
     with suppress(Unsupported), closing(connect()) as client:

@@ -31,7 +31,8 @@ def check_json_file(file: str | None) -> None:
     if file is None or file == STANDARD_OUTPUT:
         return
     path = Path(file)
-    if path.is_dir() or not os.access(path if _is_stream(path) else path.parent, os.W_OK):
+    writable = os.access(path if _is_stream(path) else path.parent, os.W_OK)
+    if path.is_dir() or not path.parent.is_dir() or not writable:
         raise InputError(f"cannot write {file!r}", "Give --json a file in a folder that exists.")
 
 

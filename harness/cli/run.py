@@ -66,7 +66,7 @@ def run(
     statuses = [result.status for result in results]
     console.out(text.tally([result.verdict.value for result in results]))
     if set(statuses) == {Status.SKIP}:
-        console.out(text.NOTHING_JUDGED, style="bold red")
+        console.out(text.nothing_judged(name), style="bold red")
     if store.folder.exists():
         console.out(f"records: {store.folder.relative_to(Path.cwd())}")
     raise typer.Exit(exit_code(statuses))

@@ -69,4 +69,4 @@ def abandoned_builds() -> list[Path]:
 
 
 def _lock_file(prefix: Path) -> Path:
-    return paths.cache() / "locks" / f"build-{prefix.stem}"
+    return locks.in_cache(f"build-{prefix.stem}")

@@ -1,7 +1,9 @@
 """What a workload asks of the harness: who it is, where it computes, and where to report."""
 
+import io
 import json
 import os
+import sys
 import tempfile
 from typing import Any
 
@@ -46,3 +48,16 @@ def report(result: Any, *, expected: Any, tolerance: float = 1e-4) -> None:
 
 def _first_set(default: int, *names: str) -> int:
     return next((int(os.environ[name]) for name in names if name in os.environ), default)
+
+
+def _write_whole_lines() -> None:
+    """Unbuffered, Python writes an error's name and its text apart, and ranks tear each other's."""
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name)
+        if stream is getattr(sys, f"__{name}__"):  # not one that the workload has put there
+            lines = io.TextIOWrapper(stream.buffer, "utf-8", stream.errors, line_buffering=True)
+            setattr(sys, name, lines)
+
+
+if os.path.isdir(layout.REPORTS_FOLDER):
+    _write_whole_lines()

@@ -21,7 +21,10 @@ def probe(modules: List[str], settings: List[str]) -> Dict[str, Any]:
     folders = {name: _module_folder(name) for name in ["torch", "mpi4py", *modules]}
     features = {name for name, folder in folders.items() if folder is not None}
     torch, mpirun = folders["torch"], libmpi.find_mpirun()
-    ompi = _output("ompi_info", "--all", "--parsable") if mpirun else None
+    launcher = _output(mpirun, "--version") if mpirun else None
+    # ompi_info may belong to a second MPI, further along the PATH.
+    hydra = launcher if _search("(HYDRA|Intel)", launcher) else None
+    ompi = _output("ompi_info", "--all", "--parsable") if mpirun and not hydra else None
     ucx = _output("ucx_info", "-v", "-c") or ""
     present = {
         "torchrun": torch and os.path.exists(os.path.join(torch, "distributed", "run.py")),
@@ -31,7 +34,6 @@ def probe(modules: List[str], settings: List[str]) -> Dict[str, Any]:
         "ibverbs": _loads("libibverbs.so.1"),
     }
     features = (features - set(present)) | {name for name, found in present.items() if found}
-    hydra = _output(mpirun, "--version") if mpirun and ompi is None else None
     versions = {
         "python": platform.python_version(),
         "torch": _declared_version(torch, "version.py"),

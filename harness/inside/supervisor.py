@@ -4,6 +4,7 @@ The kernel ends every process in the container when this one exits. It exits whe
 does, at the deadline, and when standard input closes, which means that the harness is gone.
 """
 
+import fnmatch
 import json
 import os
 import resource
@@ -29,6 +30,9 @@ def supervise(plan: Dict[str, Any]) -> None:
     workload = os.fork()
     if workload == 0:
         become_workload(plan, workload_output)
+    # If the harness stops reading, being suspended say, the loop below blocks in a write.
+    signal.signal(signal.SIGALRM, lambda *_: os._exit(1))
+    signal.setitimer(signal.ITIMER_REAL, plan["last_deadline"])
     # The write end stays open here too, so the pipe never reads as ready for having closed.
     exit_code = None
     while exit_code is None and meter.seconds() < plan["deadline"]:
@@ -78,7 +82,9 @@ def become_workload(plan: Dict[str, Any], output: int) -> None:
         # The OOM killer is to take the workload, and leave this process to tell of it.
         with open("/proc/self/oom_score_adj", "w") as file:
             file.write("1000")
-        env = dict(os.environ, **plan["env"])
+        unset = {name for pattern in plan["unset"] for name in fnmatch.filter(os.environ, pattern)}
+        env = {name: value for name, value in os.environ.items() if name not in unset}
+        env.update(plan["env"])
         env["PYTHONPATH"] = os.pathsep.join(filter(None, [plan["library"], env.get("PYTHONPATH")]))
         os.execvpe(plan["command"][0], plan["command"], env)
     except OSError as error:

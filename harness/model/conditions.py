@@ -21,6 +21,9 @@ class ControlPeak:
     def __init__(self, *, plus: Size = 0, minus: Size = 0) -> None:
         self._offset = parse_size(plus, "plus") - parse_size(minus, "minus")
 
+    def __repr__(self) -> str:
+        return f"ControlPeak({'minus' if self._offset < 0 else 'plus'}={abs(self._offset)})"
+
     def _resolve(self, peak: int) -> int:
         size = (peak + self._offset) // MIB * MIB
         if size < SMALLEST_MEMORY:
@@ -83,6 +86,11 @@ class Conditions:
             valid = "=" not in name and "\0" not in name + value
             checks.require(valid, "env", env, "a dict of variables' names and their values")
         self._args = checks.mapping(args, "args", str | int | float)
+
+    def __repr__(self) -> str:
+        others = {"memory": self._relative_memory, "env": self._env, "args": self._args}
+        named = {**self._limits.named(), **{key: value for key, value in others.items() if value}}
+        return f"Conditions({', '.join(f'{key}={value!r}' for key, value in named.items())})"
 
 
 # Functions rather than methods, so that Conditions has no public surface beyond its arguments.

@@ -57,7 +57,7 @@ def assess(record: Record, symptom: Symptom, control: Record | None = None) -> F
     if wrong_limits := mismatches(record.spec.limits, record.readback):
         return Finding(Outcome.INVALID, "; ".join(wrong_limits))
     if record.lost:
-        return Finding(Outcome.OTHER_FAILURE, record.lost)
+        return Finding(Outcome.INVALID, record.lost)
     line = matching_line(symptom, record.lines)
     text_fits = line is not None or not has_text(symptom)
     evidence = evidence_of(symptom)

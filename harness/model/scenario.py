@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal, get_args
 
 from harness.model import checks
-from harness.model.conditions import Conditions, is_relative
+from harness.model.conditions import Conditions, is_relative, overlay, required_limits
 from harness.model.symptom import Symptom
 
 Launcher = Literal["plain", "torchrun", "mpirun"]
@@ -76,6 +76,10 @@ class Scenario:
             for name in checks.mapping(remedies, group, Conditions):
                 checks.require(bool(_NAME.fullmatch(name)), f"a name in {group}", name, _NAME_RULE)
         checks.require(bool(self.fixes), "fixes", self.fixes, "a dict with at least one fix")
+        faulty = required_limits(overlay(self.control, self.fault))
+        cancelled = set(faulty.deny_syscalls or ()) - set(faulty.denied_syscalls)
+        rule = "in force, which it is not with SYS_PTRACE or with seccomp=False"
+        checks.require(not cancelled, "the fault's deny_syscalls", sorted(cancelled), rule)
         checks.require(
             not is_relative(self.control), "the control's memory", "ControlPeak", "a plain size"
         )

@@ -11,6 +11,20 @@ from harness.model.facts import Facts
 from harness.model.limits import Limits
 from harness.model.scenario import Workload
 
+# What a target says about a cluster and its network is wrong for one container that has neither.
+CLUSTER_SETTINGS = (
+    *(
+        "RANK",
+        "LOCAL_RANK",
+        "WORLD_SIZE",
+        "LOCAL_WORLD_SIZE",
+        "MASTER_ADDR",
+        "MASTER_PORT",
+        "PET_*",
+    ),
+    *("*_SOCKET_IFNAME", "OMPI_MCA_*_tcp_if_*", "UCX_NET_DEVICES"),
+)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Spec:
@@ -19,6 +33,8 @@ class Spec:
     limits: Limits
     safety_caps: tuple[str, ...] = ()
     command: tuple[str, ...]
+    # Patterns of the variables that are taken out of the target's, before `env` is added.
+    unset: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     files: Mapping[str, str] = field(default_factory=dict)
     ranks: int = 1

@@ -60,7 +60,8 @@ def decide(
         if case in (CONTROL, FAULT):
             return Decision(Verdict.UNSUPPORTED, reason)
     for run in runs:
-        if run.case == CONTROL and run.outcome != Outcome.CLEAN:
+        # An invalid run is the host's failure, and says nothing against the target.
+        if run.case == CONTROL and run.outcome not in (Outcome.CLEAN, Outcome.INVALID):
             return Decision(Verdict.BROKEN, _ended(run))
     if doubt := _doubt(runs, symptom):
         return Decision(Verdict.INCONCLUSIVE, doubt)
@@ -69,16 +70,26 @@ def decide(
         return Decision(Verdict.FIX_FAILED, f"the symptom still shows with {', '.join(failed)}")
     if FAULT in showing:
         return Decision(Verdict.REPRODUCED, _reproduced(runs, symptom))
-    if UNMASKED in showing:
-        setting = ", ".join(workarounds) or "a workaround"
+    return _after_clean_fault(runs, symptom, ", ".join(workarounds) or "a workaround")
+
+
+def _after_clean_fault(runs: Sequence[Run], symptom: Outcome, setting: str) -> Decision:
+    unmasked = next((run for run in runs if run.case == UNMASKED), None)
+    if unmasked and unmasked.outcome == symptom:
         return Decision(Verdict.MITIGATED, f"the target sets {setting}, and still needs it")
-    return Decision(Verdict.NOT_REPRODUCED, "the fault was in force, and the run was clean")
+    reason = "the fault was in force, and the run was clean"
+    if unmasked:
+        reason += f"; the target sets {setting}, and without it {_ended(unmasked)}"
+    return Decision(Verdict.NOT_REPRODUCED, reason)
 
 
 def _doubt(runs: Sequence[Run], symptom: Outcome) -> str | None:
     outcomes: dict[Case, list[Outcome]] = {}
     for run in runs:
-        if run.case.kind in ("fault", "fix") and run.outcome not in (Outcome.CLEAN, symptom):
+        if run.case.kind in ("control", "fault", "fix") and run.outcome not in (
+            Outcome.CLEAN,
+            symptom,
+        ):
             return _ended(run)
         outcomes.setdefault(run.case, []).append(run.outcome)
     for case in (CONTROL, FAULT):

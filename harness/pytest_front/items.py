@@ -13,7 +13,7 @@ from harness.errors import HarnessError, InputError
 from harness.model.cases import gpus_of, needs_of
 from harness.model.result import Status
 from harness.progress import to_stderr
-from harness.pytest_front.summary import Judged, Summary
+from harness.pytest_front.summary import Judgement, Summary
 from harness.reports import text
 from harness.session import Session
 from harness.store import Store
@@ -35,9 +35,7 @@ def check_options(config: pytest.Config) -> None:
         raise pytest.UsageError(f"{error.cause}\n{error.way_out}") from None
 
 
-def collect_declaration(path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    if not catalogue.is_declaration(path):
-        return None
+def collect_declaration(path: Path, parent: pytest.Collector) -> pytest.Collector:
     if _SESSIONS not in parent.config.stash:
         parent.config.stash[_SESSIONS] = {}
         # Only now, so that a project with no scenarios does not get these common names.
@@ -63,7 +61,7 @@ class ScenarioItem(pytest.Item):
         super().__init__(**node)
         self.entry = entry
         self.target = target
-        self.ddp_harness: Judged | None = None
+        self.ddp_harness = Judgement(target=target)
         scenario = entry.scenario
         applies = {
             "ddp_scenario": True,
@@ -77,7 +75,8 @@ class ScenarioItem(pytest.Item):
 
     def runtest(self) -> None:
         result = self._harness_session().judge(self.entry)
-        self.ddp_harness = Judged(
+        self.ddp_harness = Judgement(
+            target=self.target,
             verdict=result.verdict.value,
             status=result.status.value,
             headline=text.headline(result),

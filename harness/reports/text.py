@@ -13,8 +13,6 @@ from harness.model.result import Result
 from harness.model.symptom import describe
 from harness.model.verdict import Run, Verdict
 
-NOTHING_JUDGED = "no scenario was judged, which is not a success"
-
 _DETAIL_WIDTH = 200
 
 
@@ -33,6 +31,10 @@ def details(result: Result) -> list[str]:
         rows += [(str(case), f"not run: {reason}") for case, reason in result.not_run]
     width = max((len(case) for case, _ in rows), default=0)
     return [f"  {result.reason}", *(f"  {case:<{width}}  {rest}".rstrip() for case, rest in rows)]
+
+
+def nothing_judged(target: str) -> str:
+    return f"no scenario was judged on {target}, which is not a success"
 
 
 def tally(verdicts: Sequence[str]) -> str:
@@ -91,6 +93,8 @@ def _rerun_command(result: Result, entry: Entry) -> str:
     words = ["ddp-harness", "run", result.id, "--target", result.target]
     if result.runtime:
         words += ["--runtime", result.runtime]
+    if (repeat := sum(run.case == CONTROL for run in result.runs)) > 1:
+        words += ["--repeat", str(repeat)]
     if not entry.path.is_relative_to(paths.bundled("scenarios").resolve()):
         words += ["--scenarios", str(entry.path.parent)]
     return shlex.join(words)

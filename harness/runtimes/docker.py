@@ -1,7 +1,6 @@
 """The Engine API runtime. Nothing is mounted from the host, so the engine may be remote."""
 
 import json
-import re
 import struct
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,7 +10,7 @@ from typing import Any
 from docker import APIClient
 from docker.errors import APIError, NotFound
 
-from harness.errors import NoSuchCommand, Unsupported, one_line
+from harness.errors import Unsupported, one_line
 from harness.inside import layout
 from harness.model.limits import CPU_PERIOD_MICROSECONDS, Limits
 from harness.progress import Progress
@@ -21,18 +20,12 @@ from harness.runtimes.engine import engine_errors
 from harness.runtimes.filesystem import Filesystem, Image
 from harness.runtimes.protocol import HOSTNAME, SCRATCH_BYTES, Container, Obstacle
 from harness.runtimes.seccomp import syscall_filter
-from harness.runtimes.support import cgroup_obstacles
+from harness.runtimes.support import cgroup_obstacles, start_failure
 
 OWNER_LABEL = "ddp-harness.owner"
 EXPIRES_LABEL = "ddp-harness.expires"
 
 _INFO_FLAGS = {"memory": "MemoryLimit", "pids": "PidsLimit", "cpu": "CpuCfsQuota"}
-# An engine tells only by refusing to start that it cannot impose these.
-_REFUSALS = {
-    r"rlimit": "Raise the engine's own hard limit.",
-    r"apply caps|capabilit(y|ies) .*not (supported|permitted)": "Give the engine that capability.",
-    r"device driver|nvidia|CDI": "Use a GPU host with the NVIDIA Container Toolkit.",
-}
 
 
 class Docker:
@@ -98,14 +91,7 @@ class Docker:
         try:
             self._client.start(name)
         except APIError as error:
-            explanation = str(error.explanation)
-            if re.search("executable file .*not found", explanation):
-                raise NoSuchCommand(one_line(explanation), "Put it on the image's PATH.") from None
-            for pattern, way_out in _REFUSALS.items():
-                if re.search(pattern, explanation):
-                    cause = f"the engine refused a limit: {one_line(explanation)}"
-                    raise Unsupported(cause, way_out) from None
-            raise
+            raise start_failure(str(error.explanation)) from None
 
     def _config(self, limits: Limits, command: Sequence[str]) -> dict[str, Any]:
         return {

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from docker import APIClient
-from docker.errors import ImageNotFound
+from docker.errors import APIError
 
 from harness import locks, paths
 from harness.errors import HostError, InputError, one_line
@@ -27,8 +27,10 @@ def image_id(client: APIClient, reference: str) -> str | None:
     with engine_errors(f"looking for {reference}"):
         try:
             return str(client.inspect_image(reference)["Id"])
-        except ImageNotFound:
-            return None
+        except APIError as error:
+            if error.is_client_error():  # no such image, or no such name
+                return None
+            raise
 
 
 def ensure_imported(client: APIClient, tree: Tree, progress: Progress) -> str:
@@ -37,7 +39,7 @@ def ensure_imported(client: APIClient, tree: Tree, progress: Progress) -> str:
     if found := image_id(client, reference):
         return found
     with locks.locked(
-        paths.cache() / "locks" / f"import-{tree.label}",
+        locks.in_cache(f"import-{tree.label}"),
         lambda: progress(f"waiting for another process to import {reference}"),
     ):
         if found := image_id(client, reference):

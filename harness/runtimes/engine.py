@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 _SETTINGS = (
     *("DOCKER_CERT_PATH", "DOCKER_CONFIG", "DOCKER_CONTEXT", "DOCKER_HOST", "DOCKER_TLS_VERIFY"),
 )
-_WAY_OUT = "Start one, or point DOCKER_HOST or a Docker context at one."
+_WAY_OUT = "Start one that this user may reach, or point DOCKER_HOST or a Docker context at one."
 
 
 def settings() -> dict[str, str]:

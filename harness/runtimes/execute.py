@@ -21,6 +21,7 @@ from harness.runtimes.protocol import Container, Runtime
 # in a full cgroup whose OOM killer is off the supervisor sleeps with everything else.
 GRACE_SECONDS = 5.0
 MOST_OUTPUT = 64 * MIB
+MOST_LINE = 64 * MIB
 
 
 def execute(runtime: Runtime, filesystem: Filesystem, spec: Spec) -> Record:
@@ -36,6 +37,8 @@ def execute(runtime: Runtime, filesystem: Filesystem, spec: Spec) -> Record:
                 container.send(_plan(spec), lifetime)
             for line in _lines(container, started + lifetime):
                 seen.take(line)
+                if len(seen.log) > MOST_OUTPUT:
+                    raise _Flood
                 if "exit_code" in seen.fields:
                     break
             else:
@@ -57,8 +60,10 @@ def _plan(spec: Spec) -> bytes:
         "files": {**_library(), **workload},
         "library": layout.LIBRARY_FOLDER,
         "command": spec.command,
+        "unset": spec.unset,
         "env": spec.env,
         "deadline": spec.deadline,
+        "last_deadline": spec.deadline + GRACE_SECONDS + 1,
         "core_dumps": "core" in (spec.limits.ulimits or {}),
     }
     return json.dumps(plan).encode() + b"\n"
@@ -78,13 +83,12 @@ class _Flood(Exception):
 
 def _lines(container: Container, deadline: float) -> Iterator[bytes]:
     unfinished = bytearray()
-    total = 0
     while (remaining := deadline - time.monotonic()) > 0:
         piece = container.receive(remaining)
         if not piece:
             yield bytes(unfinished)
             return
-        if (total := total + len(piece)) > MOST_OUTPUT:
+        if len(unfinished) > MOST_LINE:
             raise _Flood
         *finished, rest = piece.split(b"\n")
         for line in finished:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 import socket
 import subprocess
@@ -19,7 +20,7 @@ from harness.runtimes import cgroups, oci, owner
 from harness.runtimes.filesystem import Filesystem, Tree, host_system, write_skeleton
 from harness.runtimes.protocol import HOSTNAME, Container, Obstacle
 from harness.runtimes.runc_binary import find_runc
-from harness.runtimes.support import cgroup_obstacles
+from harness.runtimes.support import cgroup_obstacles, start_failure
 
 _AS_ROOT_OR_DOCKER = "Run as root, or use --runtime docker."
 _PATIENCE_SECONDS = 30
@@ -33,8 +34,10 @@ class Runc:
         self._cgroups = cgroups.detect()
         self._rootless = os.geteuid() != 0
         self.host_memory = procfs.host_bytes("MemTotal")
+        self._cgroup_failure = None
         failure = self._trial_failure()
         if failure and self._cgroups.controllers:  # it may be only the cgroup that is refused
+            self._cgroup_failure = failure
             self._cgroups = cgroups.Cgroups(version=self._cgroups.version)
             failure = self._trial_failure()
         if failure:
@@ -53,6 +56,8 @@ class Runc:
         way_out = _AS_ROOT_OR_DOCKER if self._rootless else "Use --runtime docker."
         if self._rootless and self._cgroups.version == 2:
             way_out = "Log in to a systemd user session that delegates it, or use --runtime docker."
+        if self._cgroup_failure:
+            way_out = f"Making one failed ({self._cgroup_failure}). {way_out}"
         found = cgroup_obstacles(
             limits,
             version=self._cgroups.version,
@@ -94,6 +99,7 @@ class Runc:
             runc.append("--rootless=true")  # which is how runc is told to do without a cgroup
         name, folder = owner.claim("runc", runc)
         bundle = folder / name
+        log = bundle / "runc.log"
         hosts = f"127.0.0.1 localhost {HOSTNAME}\n"
         ours, theirs = socket.socketpair()
         process = None
@@ -102,7 +108,7 @@ class Runc:
             config = oci.configuration(name, filesystem, limits, command, self._cgroups)
             (bundle / "config.json").write_text(json.dumps(config))
             process = subprocess.Popen(
-                [*_rooted(runc, folder), "run", "--bundle", str(bundle), name],
+                [*_rooted(runc, folder), "--log", str(log), "run", "--bundle", str(bundle), name],
                 stdin=theirs.fileno(),
                 stdout=theirs.fileno(),
                 stderr=theirs.fileno(),
@@ -110,6 +116,8 @@ class Runc:
             )
             theirs.close()
             yield _Connection(ours)
+            if failure := re.search(r'msg="runc run failed: (.*)"', procfs.text(str(log)) or ""):
+                raise start_failure(failure[1])
         finally:
             theirs.close()
             ours.close()
@@ -122,12 +130,14 @@ class Runc:
         capped = {"memory", "pids"} <= self._cgroups.controllers
         limits = Limits(memory=256 << 20, pids=64) if capped else Limits()
         output = b""
-        with (
-            self.start(host_system(), limits, ["echo", "ready"], _PATIENCE_SECONDS) as trial,
-            suppress(TimeoutError),
-        ):
-            while piece := trial.receive(_PATIENCE_SECONDS):
-                output += piece
+        try:
+            with self.start(host_system(), limits, ["echo", "ready"], _PATIENCE_SECONDS) as trial:
+                while piece := trial.receive(_PATIENCE_SECONDS):
+                    output += piece
+        except HostError as error:
+            return error.cause
+        except TimeoutError:
+            pass
         if b"ready" in output.splitlines():
             return None
         return one_line(output.decode(errors="replace")) or "it did not answer"

@@ -1,11 +1,31 @@
-"""The obstacles that come from a kernel's cgroups, whichever runtime is in front of them."""
+"""What a host cannot impose, whichever runtime is in front of its kernel."""
 
+import re
 from collections.abc import Collection
 
+from harness.errors import HostError, NoSuchCommand, Unsupported, one_line
 from harness.model.limits import Limits
 from harness.runtimes.protocol import Obstacle
 
 _CONTROLLERS = {"memory": "memory", "pids": "pids", "cpus": "cpu"}
+# That these cannot be imposed shows only when a container fails to start.
+_REFUSALS = {
+    r"rlimit": "Ask for less, or raise the runtime's own hard limit.",
+    r"setting cgroup config": "Ask for a value that the kernel and the parent cgroup allow.",
+    r"apply caps|capabilit(y|ies) .*not (supported|permitted)": "Give the runtime that capability.",
+    r"device driver|nvidia|CDI": "Use a GPU host with the NVIDIA Container Toolkit.",
+}
+
+
+def start_failure(message: str) -> HostError:
+    """Docker passes runc's own message on, so one reading serves both."""
+    if re.search("executable file .*not found", message):
+        return NoSuchCommand(one_line(message), "Put it on the target's PATH.")
+    for pattern, way_out in _REFUSALS.items():
+        if re.search(pattern, message):
+            return Unsupported(f"a limit was refused: {one_line(message, 400)}", way_out)
+    cause = f"the container did not start: {one_line(message, 400)}"
+    return HostError(cause, "Run `ddp-harness doctor`.")
 
 
 def cgroup_obstacles(

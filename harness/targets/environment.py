@@ -2,10 +2,12 @@
 
 import hashlib
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 
 from harness.errors import InputError
+from harness.inside import procfs
 from harness.runtimes.filesystem import Tree, host_system
 
 
@@ -21,7 +23,8 @@ class Environment:
                 f"{self.name} is not an environment: there is no {self._python}",
                 "Give the folder of a virtual or conda environment.",
             )
-        self._base_prefix = self._python.resolve().parent.parent
+        self._pythons = _pythons_behind(self._python)
+        self._base_prefix = self._pythons[-1].resolve().parent.parent
         for folder in (self._prefix.resolve(), self._base_prefix):
             if Path.home().resolve().is_relative_to(folder):
                 raise InputError(
@@ -41,22 +44,29 @@ class Environment:
             if not _is_below(folder, [*folders, *system.links]):
                 folders[str(folder)] = folder.resolve()
         links = dict(system.links)
-        for link in self._links_to_python():
+        for link in self._pythons:
             if not _is_below(link, [*folders, *links]):
-                links[str(link)] = str(self._python.resolve())
+                links[str(link)] = str(link.resolve())
         env = {"PATH": f"{self._prefix / 'bin'}:{system.env['PATH']}"}
         return replace(system, label=self.digest[7:23], folders=folders, links=links, env=env)
 
     def _base_prefix_names(self) -> list[Path]:
         """pyenv and uv reach one installation through links, such as 3.12 for 3.12.1."""
-        names = (link.parent.parent for link in self._links_to_python())
+        names = (link.parent.parent for link in self._pythons)
         return [self._base_prefix, *(name for name in names if name.resolve() == self._base_prefix)]
 
-    def _links_to_python(self) -> list[Path]:
-        chain = [self._python]
-        while chain[-1].is_symlink():
-            chain.append(Path(os.path.normpath(chain[-1].parent / chain[-1].readlink())))
-        return chain
+
+def _pythons_behind(python: Path) -> list[Path]:
+    """Each link on the way from an environment's interpreter to its base installation's."""
+    chain = [python]
+    while chain[-1].is_symlink():
+        chain.append(Path(os.path.normpath(chain[-1].parent / chain[-1].readlink())))
+    # An environment made with --copies names its base only in this file.
+    settings = procfs.text(str(chain[-1].parent.parent / "pyvenv.cfg")) or ""
+    home = re.search(r"^home\s*=\s*(.+)", settings, re.MULTILINE)
+    if home and (base := Path(home[1].strip(), "python3")).is_file() and base not in chain:
+        chain += _pythons_behind(base)
+    return chain
 
 
 def _is_below(path: Path, folders: list[str]) -> bool:

@@ -55,7 +55,7 @@ class Stack:
         """Solved once and kept, so that the name goes on meaning the same files, offline too."""
         key = hashlib.sha256(f"{self.lock.digest} {sorted(overrides.items())}".encode()).hexdigest()
         path = prefixes_folder() / f"variant-{key[:16]}.lock"
-        with locks.locked(paths.cache() / "locks" / path.stem):
+        with locks.locked(locks.in_cache(path.stem)):
             if not path.exists():
                 self._progress(f"solving {self.name}")
                 lock = _solve_variant(self.name, self.definition, self.lock, overrides)

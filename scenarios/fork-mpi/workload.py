@@ -19,8 +19,9 @@ def register_with_network_card(data: torch.Tensor) -> None:
     # Only the pages that are the tensor's alone, so that the crash is in reading the data.
     start = -(-data.data_ptr() // mmap.PAGESIZE) * mmap.PAGESIZE
     end = (data.data_ptr() + data.numel() * data.element_size()) // mmap.PAGESIZE * mmap.PAGESIZE
-    assert verbs.ibv_fork_init() == 0
-    assert verbs.ibv_dontfork_range(ctypes.c_void_p(start), ctypes.c_size_t(end - start)) == 0
+    pages = ctypes.c_void_p(start), ctypes.c_size_t(end - start)
+    if verbs.ibv_fork_init() or verbs.ibv_dontfork_range(*pages):
+        raise SystemExit("libibverbs would not register the data set")
     if hasattr(mpi.library(), "opal_warn_fork"):  # gone from Open MPI 5
         mpi.library().opal_warn_fork()
 

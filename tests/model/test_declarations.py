@@ -63,6 +63,7 @@ def test_a_size_is_read_or_refused_and_never_crashes(written):
         (lambda: scenario(fixes={}), "at least one fix"),
         (lambda: scenario(fixes={"fix": {"shm": "1g"}}), "It must be Conditions"),
         (lambda: scenario(symptom="Bus error"), "a Symptom"),
+        (lambda: scenario(fault=Conditions(deny_syscalls=["ptrace"], seccomp=False)), "in force"),
         (lambda: scenario(needs="torch"), "a list of str"),
         (lambda: scenario(control=Conditions(memory=ControlPeak())), "a plain size"),
     ],

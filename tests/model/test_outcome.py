@@ -56,7 +56,7 @@ HUNG = {"exit_code": None, "timed_out": True}
         (Crash("Boom"), {"log": BOOM}, "noisy"),
         (Crash("Boom"), {"log": BOOM, "reports": WRONG}, "wrong-result"),
         (Crash("Boom"), {**HUNG, "log": BOOM}, "timeout"),
-        (Crash("Boom"), {**CRASHED, "lost": "gone"}, "other-failure"),
+        (Crash("Boom"), {**CRASHED, "lost": "gone"}, "invalid"),
         (Crash("Boom"), {**CRASHED, "readback": None}, "invalid"),
         (Crash("Boom"), {"exit_code": None}, "other-failure"),
         (Crash("Boom"), {"oom_kills": 1}, "other-failure"),
@@ -164,4 +164,4 @@ def test_only_a_whole_and_right_run_under_its_limits_is_clean_or_noisy(record, s
     whole = record.exit_code == 0 and not (record.timed_out or record.lost or record.oom_kills)
     healthy = whole and record.readback == READBACK and record.reports == RIGHT
     assert (outcome in (Outcome.CLEAN, Outcome.NOISY)) == healthy
-    assert (outcome == Outcome.INVALID) == (record.readback != READBACK)
+    assert (outcome == Outcome.INVALID) == (record.readback != READBACK or bool(record.lost))

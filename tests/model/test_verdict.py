@@ -30,6 +30,8 @@ def runs(text):
         ("control=symptom", "broken"),
         ("control=noisy", "broken"),
         ("control=clean control=timeout", "broken"),
+        ("control=invalid", "inconclusive"),
+        ("control=invalid fault=symptom fix=clean", "inconclusive"),
         ("control=clean fault=invalid", "inconclusive"),
         ("control=clean fault=noisy", "inconclusive"),
         ("control=clean fault=symptom fault=clean", "inconclusive"),
@@ -57,8 +59,9 @@ def test_what_cannot_run():
     assert decide([], lacking=["ucx"], not_run=fault) == ("not-applicable", "the target lacks ucx")
 
 
-def test_mitigated_names_the_setting():
-    seen = runs("control=clean fault=clean unmasked=symptom")
+@pytest.mark.parametrize("unmasked", ["symptom", "clean", "timeout"])
+def test_a_workaround_is_named_whatever_comes_of_unmasking(unmasked):
+    seen = runs(f"control=clean fault=clean unmasked={unmasked}")
     assert "UCX_TLS=^cma" in decide(seen, workarounds=["UCX_TLS=^cma"]).reason
 
 
