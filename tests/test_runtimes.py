@@ -7,7 +7,7 @@ import textwrap
 import pytest
 
 from harness import Conditions
-from harness.errors import Unsupported
+from harness.errors import HostError, NoSuchCommand, Unsupported
 from harness.inside.kernel import SYSCALLS
 from harness.model.conditions import required_limits
 from harness.model.limits import Limits
@@ -15,6 +15,7 @@ from harness.model.proof import mismatches
 from harness.model.sizes import GIB, MIB
 from harness.model.spec import Spec
 from harness.runtimes import execute as execution
+from harness.runtimes.support import start_failure
 from support import needs
 
 ERRNO_OF = """
@@ -185,6 +186,14 @@ def test_a_limit_that_no_kernel_takes_is_unsupported(runtime, run, beyond):
     if not runtime.obstacles(required_limits(Conditions(**beyond))):
         with pytest.raises(Unsupported, match="a limit was refused"):
             run("", **beyond)
+
+
+@pytest.mark.parametrize(
+    ("missing", "kind"), [("python3", NoSuchCommand), ("apparmor_parser", HostError)]
+)
+def test_a_program_that_the_host_lacks_is_not_blamed_on_the_target(missing, kind):
+    message = f'exec: "{missing}": executable file not found in $PATH'
+    assert type(start_failure(message, "python3")) is kind
 
 
 @pytest.mark.skipif(os.path.exists("/dev/nvidia0"), reason="this host has a GPU")

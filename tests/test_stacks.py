@@ -103,6 +103,7 @@ def test_a_variant_moves_what_it_names_and_is_solved_once(offline, monkeypatch):
     assert variant.lock.versions["ucx"] == "1.14.1"
     for package in ("python", "pytorch", "openmpi", "mpi4py"):
         assert variant.lock.versions[package] == base[package]
+    assert Stack("reference+pytorch=1.13", print).lock.versions["openmpi"] == base["openmpi"]
     with pytest.raises(InputError, match=r"stack:reference\+ucx=99 cannot be built"):
         Stack("reference+ucx=99", print)
     monkeypatch.setattr(os, "environ", {**os.environ, **offline})

@@ -75,7 +75,7 @@ class Docker:
                 attachment = _Attachment(self._client.attach_socket(name, params=streams))
             with closing(attachment):
                 with engine_errors("starting a container"):
-                    self._start(name)
+                    self._start(name, command[0])
                 yield attachment
         finally:
             _remove(self._client, name)
@@ -87,11 +87,11 @@ class Docker:
             cause = f"the engine dropped a limit: {one_line(dropped[0])}"
             raise Unsupported(cause, "Run `ddp-harness doctor` to see what it can impose.")
 
-    def _start(self, name: str) -> None:
+    def _start(self, name: str, program: str) -> None:
         try:
             self._client.start(name)
         except APIError as error:
-            raise start_failure(str(error.explanation)) from None
+            raise start_failure(str(error.explanation), program) from None
 
     def _config(self, limits: Limits, command: Sequence[str]) -> dict[str, Any]:
         return {

@@ -117,7 +117,7 @@ class Runc:
             theirs.close()
             yield _Connection(ours)
             if failure := re.search(r'msg="runc run failed: (.*)"', procfs.text(str(log)) or ""):
-                raise start_failure(failure[1])
+                raise start_failure(failure[1], command[0])
         finally:
             theirs.close()
             ours.close()

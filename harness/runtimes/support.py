@@ -17,9 +17,9 @@ _REFUSALS = {
 }
 
 
-def start_failure(message: str) -> HostError:
+def start_failure(message: str, program: str) -> HostError:
     """Docker passes runc's own message on, so one reading serves both."""
-    if re.search("executable file .*not found", message):
+    if re.search(rf"\b{re.escape(program)}\W+(executable file )?not found", message):
         return NoSuchCommand(one_line(message), "Put it on the target's PATH.")
     for pattern, way_out in _REFUSALS.items():
         if re.search(pattern, message):

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harness import paths
@@ -25,10 +25,16 @@ class Definition:
     description: str
     versions: Mapping[str, str]
     builds: Mapping[str, str] = field(default_factory=dict)
+    other_builds: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def lock_file(self) -> Path:
         return _folder() / f"{self.name}.lock"
+
+    def loosenings(self) -> list["Definition"]:
+        """Itself, then with other builds allowed, then with other versions allowed too."""
+        any_build = replace(self, builds={**self.builds, **self.other_builds})
+        return [self, any_build, replace(any_build, versions=dict.fromkeys(self.versions, ANY))]
 
     def specs(self, overrides: Mapping[str, str]) -> list[str]:
         wanted = {**self.versions, **overrides}

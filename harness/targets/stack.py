@@ -13,7 +13,7 @@ from harness.conda.prefix import ensure_installed, prefix_of, prefixes_folder
 from harness.errors import InputError
 from harness.progress import Progress
 from harness.runtimes.filesystem import Tree
-from harness.targets.definition import ANY, Definition, read_definition
+from harness.targets.definition import Definition, read_definition
 
 _PREFIX = "/opt/stack"
 _SYSROOT = "x86_64-conda-linux-gnu/sysroot"
@@ -86,10 +86,9 @@ def _solve_variant(name: str, base: Definition, lock: Lock, overrides: dict[str,
     """Holds the stack's other versions if that can be done, and lets them move if not."""
     from harness.conda.channel import Unsolvable, solve
 
-    with suppress(Unsolvable):
-        return solve(base.specs(overrides), staying_near=lock)
-    try:
-        unpinned = dict.fromkeys(base.versions, ANY)
-        return solve(base.specs({**unpinned, **overrides}), staying_near=lock)
-    except Unsolvable as error:
-        raise InputError(f"{name} cannot be built: {error.cause}", error.way_out) from None
+    for definition in base.loosenings():
+        try:
+            return solve(definition.specs(overrides), staying_near=lock)
+        except Unsolvable as error:
+            failure = error
+    raise InputError(f"{name} cannot be built: {failure.cause}", failure.way_out)

@@ -4,21 +4,37 @@ import argparse
 import ctypes
 import mmap
 from array import array
+from typing import Tuple
 
 import torch
-from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
+from torch.utils.data import DataLoader, DistributedSampler
 
 from harness.inside import job, mpi, toy
 
 SAMPLES, BATCH_SIZE = 512, 64
 
 
-def register_with_network_card(data: torch.Tensor) -> None:
+class Samples:
+    """Not a tensor, whose memory spawn would free, and malloc hand out again still registered."""
+
+    def __init__(self) -> None:
+        self.buffer = array("f", (x for index in range(SAMPLES) for x in toy.features(index)))
+
+    def __len__(self) -> int:
+        return SAMPLES
+
+    def __getitem__(self, index: int) -> Tuple[torch.Tensor, float]:
+        features = self.buffer[index * toy.FEATURES : (index + 1) * toy.FEATURES]
+        return torch.tensor(features.tolist()), toy.target(index)
+
+
+def register_with_network_card(buffer: "array[float]") -> None:
     """Stands in for the card: these are the calls that MPI makes when it has one."""
     verbs = ctypes.CDLL("libibverbs.so.1")
-    # Only the pages that are the tensor's alone, so that the crash is in reading the data.
-    start = -(-data.data_ptr() // mmap.PAGESIZE) * mmap.PAGESIZE
-    end = (data.data_ptr() + data.numel() * data.element_size()) // mmap.PAGESIZE * mmap.PAGESIZE
+    # Only the pages that are the buffer's alone, so that the crash is in reading the data.
+    address, length = buffer.buffer_info()
+    start = -(-address // mmap.PAGESIZE) * mmap.PAGESIZE
+    end = (address + length * buffer.itemsize) // mmap.PAGESIZE * mmap.PAGESIZE
     pages = ctypes.c_void_p(start), ctypes.c_size_t(end - start)
     if verbs.ibv_fork_init() or verbs.ibv_dontfork_range(*pages):
         raise SystemExit("libibverbs would not register the data set")
@@ -35,10 +51,9 @@ def main() -> None:
 
     world = mpi.init()
     torch.multiprocessing.set_start_method(args.start_method)
-    features = torch.tensor([toy.features(index) for index in range(SAMPLES)])
-    data = TensorDataset(features, torch.tensor([toy.target(index) for index in range(SAMPLES)]))
+    data = Samples()
     if args.register_memory:
-        register_with_network_card(features)
+        register_with_network_card(data.buffer)
 
     def average(gradient: torch.Tensor) -> torch.Tensor:
         total = world.allreduce(array("d", gradient.flatten().tolist()))
