@@ -92,7 +92,11 @@ class Bench:
             return Facts(python="")
         if record.exit_code != 0 or not record.reports or record.readback is None:
             raise Unprobeable(record)
-        found = {**record.reports[0].result, "host_swap": record.readback["host_swap"]}
+        found = {
+            **record.reports[0].result,
+            "host_swap": record.readback["host_swap"],
+            "host_ptrace_scope": record.readback["ptrace_scope"] or 0,
+        }
         return Facts(**{**found, "features": frozenset(found["features"])})
 
     def run(
@@ -106,6 +110,9 @@ class Bench:
         if required.swap and required.swap > self.facts.host_swap:
             cause = f"the host has less than {format_size(required.swap)} of swap"
             raise Unsupported(cause, "Add swap to it.")
+        if required.hide_yama and self.facts.host_ptrace_scope > 1:
+            cause = f"the host's kernel.yama.ptrace_scope is {self.facts.host_ptrace_scope}"
+            raise Unsupported(f"{cause}, which forbids CMA", "Use a host on which it is 0 or 1.")
         workload = entry.scenario.workload
         command = [*launch_command(workload, self.facts), *declared.arguments(conditions)]
         env = {**launch_environment(required, self.facts), **declared.environment(conditions)}

@@ -83,6 +83,11 @@ DENY_CMA = {"deny_syscalls": ["process_vm_readv"]}
         ("print(errno_of(libc.unshare, 0))", {"seccomp": False}, "ok"),
         ("print(errno_of(socket.socket, socket.AF_NETLINK, socket.SOCK_RAW, 20))", {}, "EPERM"),
         ("print([name for _, name in socket.if_nameindex() if name[:2] in 'lo et'])", {}, "['lo']"),
+        (
+            "print(os.path.exists('/proc/sys/kernel/yama/ptrace_scope'))",
+            {"hide_yama": True},
+            "False",
+        ),
         ("print(socket.gethostbyname(socket.gethostname()))", {}, "127.0.0.1"),
     ],
     ids=lambda value: ",".join(value) if isinstance(value, dict) else value[-12:],

@@ -32,3 +32,5 @@ CAPABILITIES = (
     *("SYS_ADMIN", "SYS_BOOT", "SYS_NICE", "SYS_RESOURCE", "SYS_TIME", "SYS_TTY_CONFIG", "MKNOD"),
     *("LEASE", "AUDIT_WRITE", "AUDIT_CONTROL", "SETFCAP"),
 )
+
+YAMA_FOLDER = "/proc/sys/kernel/yama"

@@ -3,13 +3,17 @@
 import atexit
 import ctypes
 import importlib.util
+import os
 import sys
 from array import array
 from typing import Any
 
 from harness.inside import libmpi
+from harness.inside.kernel import YAMA_FOLDER
 
 __all__ = ["World", "init", "library"]
+
+_PR_SET_PTRACER, _ANY_PROCESS = 0x59616D61, -1
 
 
 class World:
@@ -30,6 +34,9 @@ class World:
 
 def init() -> World:
     """Starts MPI. From then on an uncaught exception aborts the job, so no rank waits for ever."""
+    if os.path.ismount(YAMA_FOLDER):
+        # Yama is hidden, so MPI will not ask it to let the other ranks attach. It is still there.
+        ctypes.CDLL(None).prctl(_PR_SET_PTRACER, ctypes.c_long(_ANY_PROCESS), 0, 0, 0)
     if importlib.util.find_spec("mpi4py"):
         from mpi4py import MPI
 

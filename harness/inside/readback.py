@@ -6,7 +6,7 @@ import resource
 from typing import Any, Dict, List, Optional
 
 from harness.inside import cgroup, procfs
-from harness.inside.kernel import MACHINES, SYSCALLS, ULIMITS
+from harness.inside.kernel import MACHINES, SYSCALLS, ULIMITS, YAMA_FOLDER
 
 
 def read_limits() -> Dict[str, Any]:
@@ -20,6 +20,7 @@ def read_limits() -> Dict[str, Any]:
         capabilities=procfs.capabilities("CapEff" if os.getuid() == 0 else "CapBnd"),
         seccomp=procfs.table("/proc/self/status").get("Seccomp") == "2",
         denied_syscalls=_denied_syscalls(),
+        ptrace_scope=procfs.number(YAMA_FOLDER + "/ptrace_scope"),
         user=[os.getuid(), os.getgid()],
         read_only=bool(os.statvfs("/").f_flag & os.ST_RDONLY),
         gpus=sum(name[:6] == "nvidia" and name[6:].isdigit() for name in os.listdir("/dev")),

@@ -9,6 +9,7 @@ class Facts:
     # Empty if the target has no Python that the supervisor can run on.
     python: str
     host_swap: int = 0
+    host_ptrace_scope: int = 0
     user_base: str = ""
     mpirun: str | None = None
     features: frozenset[str] = frozenset()

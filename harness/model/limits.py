@@ -32,6 +32,7 @@ class Limits:
     cap_drop: tuple[str, ...] | None = None
     deny_syscalls: tuple[str, ...] | None = None
     seccomp: bool | None = None
+    hide_yama: bool | None = None
     user: tuple[int, int] | None = None
     read_only: bool | None = None
     gpus: int | None = None

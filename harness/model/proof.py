@@ -33,6 +33,8 @@ def _comparisons(limits: Limits, seen: Mapping[str, Any]) -> Iterator[tuple[str,
         yield "swap", limits.swap, seen.get("swap")
     # On cgroup v1 a container inherits a disabled killer, so its default is checked too.
     yield "oom_killer", limits.oom_killer is not False, seen.get("oom_killer")
+    if limits.hide_yama:
+        yield "hide_yama", True, "ptrace_scope" in seen and seen["ptrace_scope"] is None
     if limits.user is not None:
         yield "user", list(limits.user), seen.get("user")
     for name, bounds in (limits.ulimits or {}).items():

@@ -18,6 +18,7 @@ from harness.runtimes import engine, owner
 from harness.runtimes.docker_images import ensure_imported
 from harness.runtimes.engine import engine_errors
 from harness.runtimes.filesystem import Filesystem, Image
+from harness.runtimes.oci import masked_paths
 from harness.runtimes.protocol import HOSTNAME, SCRATCH_BYTES, Container, Obstacle
 from harness.runtimes.seccomp import syscall_filter
 from harness.runtimes.support import cgroup_obstacles, start_failure
@@ -126,6 +127,7 @@ class Docker:
             "CapDrop": ["ALL"],
             "CapAdd": limits.capabilities,
             "SecurityOpt": ["no-new-privileges", f"seccomp={profile}"],
+            "MaskedPaths": masked_paths(limits) if limits.hide_yama else None,
             "Tmpfs": tmpfs,
             "ShmSize": limits.shm,
             "Memory": limits.memory,

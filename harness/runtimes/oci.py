@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from harness.inside import layout
+from harness.inside.kernel import YAMA_FOLDER
 from harness.model.limits import CPU_PERIOD_MICROSECONDS, UNLIMITED, Limits
 from harness.runtimes.cgroups import Cgroups
 from harness.runtimes.filesystem import Tree
@@ -24,7 +25,7 @@ def configuration(
     name: str, tree: Tree, limits: Limits, command: Sequence[str], cgroups: Cgroups
 ) -> dict[str, Any]:
     namespaces = ["pid", "network", "ipc", "uts", "mount"]
-    linux: dict[str, Any] = {"maskedPaths": _MASKED, "readonlyPaths": _READ_ONLY}
+    linux: dict[str, Any] = {"maskedPaths": masked_paths(limits), "readonlyPaths": _READ_ONLY}
     if cgroups.controllers:
         linux.update(cgroupsPath=cgroups.path(name), resources=_resources(limits, cgroups))
         if cgroups.version == 2:
@@ -43,6 +44,10 @@ def configuration(
         "mounts": _mounts(tree, limits, cgroups),
         "linux": {**linux, "namespaces": [{"type": kind} for kind in namespaces]},
     }
+
+
+def masked_paths(limits: Limits) -> list[str]:
+    return [*_MASKED, YAMA_FOLDER] if limits.hide_yama else list(_MASKED)
 
 
 def _process(tree: Tree, limits: Limits, command: Sequence[str]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ scenario = Scenario(
     trigger="inferred",
     needs=["openmpi"],
     workload=Workload("../cma-vader/workload.py", launcher="mpirun"),
-    control=Conditions(env={"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader"}),
+    control=Conditions(env={"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader"}, hide_yama=True),
     fault=Conditions(args={"not-dumpable": True}),
     symptom=Noise(r"Read -1, expected \d+, errno = ?1\b"),
     unmask={SINGLE_COPY: "cma"},

@@ -14,7 +14,7 @@ scenario = Scenario(
     trigger="inferred",
     needs=["openmpi", "ucx"],
     workload=Workload("../cma-vader/workload.py", launcher="mpirun"),
-    control=Conditions(env=UCX),
+    control=Conditions(env=UCX, hide_yama=True),
     fault=Conditions(deny_syscalls=["process_vm_readv"]),
     symptom=Crash(
         r"cma_ep\.c:\d+ .*process_vm_readv\b.*Operation not permitted",

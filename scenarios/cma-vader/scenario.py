@@ -13,7 +13,7 @@ scenario = Scenario(
     trigger="confirmed",
     needs=["openmpi"],
     workload=Workload(launcher="mpirun"),
-    control=Conditions(env={"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader"}),
+    control=Conditions(env={"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader"}, hide_yama=True),
     # Docker's default filter before 23.0.
     fault=Conditions(deny_syscalls=["process_vm_readv", "process_vm_writev"]),
     symptom=Noise(r"Read -1, expected \d+, errno = ?(1|38)\b"),

@@ -21,6 +21,7 @@ LIMITS = Limits(
     ulimits={"nofile": (8, 9)},
     cap_add=("IPC_LOCK",),
     deny_syscalls=("ptrace",),
+    hide_yama=True,
     user=(7, 8),
     read_only=True,
     gpus=1,
@@ -33,6 +34,7 @@ READBACK = {
     "capabilities": LIMITS.capabilities,
     "seccomp": True,
     "denied_syscalls": ["ptrace"],
+    "ptrace_scope": None,
     "user": [7, 8],
     "read_only": True,
     "gpus": 1,
@@ -97,7 +99,7 @@ def test_any_limit_that_was_not_in_force_makes_the_run_invalid(name, instead):
     value = READBACK[name]
     seen = {key: found for key, found in READBACK.items() if key != name}
     if instead == "different":
-        other = {bool: False, list: [], dict: {"nofile": [9, 9]}}
+        other = {type(None): 1, bool: False, list: [], dict: {"nofile": [9, 9]}}
         seen[name] = other[type(value)] if type(value) in other else value + MIB
     finding = assess(replace(HEALTHY, readback=seen, **CRASHED), Crash("Boom"))
     assert finding.outcome == Outcome.INVALID
