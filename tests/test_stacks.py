@@ -81,10 +81,15 @@ def test_a_first_build_with_no_network_says_so(offline):
     assert "the download failed" in done.stderr
 
 
-@pytest.mark.usefixtures("reference", "runc")
-def test_later_runs_need_no_network(offline):
+@pytest.mark.usefixtures("runc")
+def test_after_stack_build_a_run_needs_no_network(reference, offline, tmp_path, monkeypatch):
+    built = prefix_of(reference.lock)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    prefix_of(reference.lock).parent.mkdir(parents=True)
+    prefix_of(reference.lock).symlink_to(built)
+    assert cli("stack", "build").returncode == 0
     declare()
-    assert judged("mine", env=offline)[0] == 0
+    assert judged("mine", "--runtime", "runc", env={**offline, "PATH": ""})[0] == 0
 
 
 @pytest.mark.parametrize("name", stack_names())

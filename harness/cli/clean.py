@@ -2,6 +2,7 @@
 
 import os
 from contextlib import closing, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -35,11 +36,10 @@ def clean(
         for tag in docker_images.remove_imported(client) if stacks else ():
             print(f"removed the image {tag}")
     print(f"removed {containers} abandoned container(s)")
-    folders = abandoned_builds()
-    folders += [Path(paths.RECORDS_FOLDER)] if records else []
+    folders = [Path(paths.RECORDS_FOLDER)] if records else []
     folders += [prefixes_folder(), downloads_folder()] if stacks else []
     counted: set[int] = set()
-    for folder in filter(Path.exists, folders):
+    for folder in filter(Path.exists, chain(abandoned_builds(), folders)):
         size = _size(folder, counted)
         paths.remove_tree(folder)
         print(f"removed {folder} ({format_size(size)})")

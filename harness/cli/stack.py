@@ -1,13 +1,15 @@
 """`ddp-harness stack`."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Annotated
 
 import typer
 
 from harness.conda.lock import read_lock, write_lock
+from harness.errors import Unsupported
 from harness.progress import to_stderr
 from harness.runtimes.engine import connect
+from harness.runtimes.runc_binary import find_runc
 from harness.targets.definition import read_definition, stack_names
 from harness.targets.stack import Stack
 
@@ -28,9 +30,11 @@ def list_stacks() -> None:
 
 @app.command()
 def build(name: Name = "reference") -> None:
-    """Build a stack now, so that later runs need no network for it."""
+    """Build a stack and fetch runc now, so that later runs need no network."""
     stack = _stack(name)
     stack.filesystem()
+    with suppress(Unsupported):  # the stack still serves Docker
+        find_runc(to_stderr)
     print(f"{stack.name} is built: {_versions(stack)}")
 
 

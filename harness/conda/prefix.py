@@ -1,7 +1,7 @@
 """Installs a lock into the cache once, safely when interrupted or asked for twice at once."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from harness import locks, paths
@@ -63,9 +63,12 @@ def ensure_installed(
             os.umask(umask)
 
 
-def abandoned_builds() -> list[Path]:
-    partials = prefixes_folder().glob("*.partial")
-    return [partial for partial in partials if not locks.is_held(_lock_file(partial))]
+def abandoned_builds() -> Iterator[Path]:
+    """Each is locked until the next is asked for, so that no build starts in it meanwhile."""
+    for partial in sorted(prefixes_folder().glob("*.partial")):
+        if not locks.is_held(_lock_file(partial)):
+            with locks.locked(_lock_file(partial)):
+                yield partial
 
 
 def _lock_file(prefix: Path) -> Path:

@@ -10,14 +10,13 @@ from harness.errors import HostError, Unsupported, one_line
 if TYPE_CHECKING:
     from docker import APIClient
 
-_SETTINGS = (
-    *("DOCKER_CERT_PATH", "DOCKER_CONFIG", "DOCKER_CONTEXT", "DOCKER_HOST", "DOCKER_TLS_VERIFY"),
-)
+_SETTINGS = ("CERT_PATH", "CONFIG", "CONTEXT", "HOST", "TLS_VERIFY")
 _WAY_OUT = "Start one that this user may reach, or point DOCKER_HOST or a Docker context at one."
 
 
 def settings() -> dict[str, str]:
-    return {name: os.environ[name] for name in _SETTINGS if name in os.environ}
+    names = (f"DOCKER_{setting}" for setting in _SETTINGS)
+    return {name: os.environ[name] for name in names if name in os.environ}
 
 
 def connect(environment: Mapping[str, str] | None = None) -> "APIClient":
@@ -49,10 +48,9 @@ def engine_errors(doing: str) -> Iterator[None]:
 
 
 def _root_cause(error: BaseException) -> str:
-    while not getattr(error, "explanation", None) and (
-        cause := error.__cause__ or error.__context__
-    ):
-        error = cause
-    return one_line(
-        getattr(error, "explanation", None) or getattr(error, "strerror", None) or error
-    )
+    """The engine's own explanation, or else the innermost of the errors that requests wraps."""
+    if explanation := getattr(error, "explanation", None):
+        return one_line(explanation)
+    if inner := error.__cause__ or error.__context__:
+        return _root_cause(inner)
+    return one_line(getattr(error, "strerror", None) or error)

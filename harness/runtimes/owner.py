@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from harness import locks, paths
+from harness.inside import procfs
 
 LOCK = "alive.lock"
 
@@ -40,7 +41,8 @@ def claim(runtime: str, address: object) -> tuple[str, Path]:
 
 def addresses(folder: Path) -> Iterator[tuple[str, Any]]:
     for note in sorted(folder.glob("[!.]*.json")):
-        yield note.stem, json.loads(note.read_text())
+        if text := procfs.text(str(note)):  # the warden and `clean` may both be at work
+            yield note.stem, json.loads(text)
 
 
 def all_owners() -> dict[Path, bool]:
