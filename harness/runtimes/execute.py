@@ -121,10 +121,11 @@ class _Observations:
             self.fields.setdefault("readback", dict(event["readback"]))
         elif kind == "end":
             numbers = ("exit_code", "oom_kills", "memory_limit_hits", "peak_memory")
+            reports = filter(None, map(_report, event["reports"]))
             self.fields.update(
                 {name: None if event[name] is None else int(event[name]) for name in numbers},
                 timed_out=event["exit_code"] is None,
-                reports=tuple(filter(None, map(_report, event["reports"]))),
+                reports=tuple(sorted(reports, key=lambda report: report.rank)),
             )
         elif kind == "old-python":
             raise NoSuchCommand("the target's Python is older than 3.6", "Use a newer one.")
