@@ -80,6 +80,12 @@ def test_signatures_cover_old_and_new_wordings_and_no_more(name, line, matches):
     assert (matching_line(SCENARIOS[name].symptom, [line]) is not None) == matches
 
 
+def test_no_workload_risks_gloos_deadlock_at_teardown():
+    for path in ROOT.glob("scenarios/*/workload.py"):
+        source = path.read_text()
+        assert ("init_process_group(" in source) == ("job.finish()" in source), path
+
+
 def test_no_workload_depends_on_an_assert():
     """An image's PYTHONOPTIMIZE would take the statement away, and a fault with it."""
     for path in [*ROOT.glob("harness/inside/*.py"), *ROOT.glob("scenarios/*/workload.py")]:

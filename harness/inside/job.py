@@ -5,11 +5,11 @@ import json
 import os
 import sys
 import tempfile
-from typing import Any
+from typing import Any, NoReturn
 
 from harness.inside import layout
 
-__all__ = ["backend", "device", "rank", "report", "world_size"]
+__all__ = ["backend", "device", "finish", "rank", "report", "world_size"]
 
 
 def rank() -> int:
@@ -44,6 +44,17 @@ def report(result: Any, *, expected: Any, tolerance: float = 1e-4) -> None:
         return
     with tempfile.NamedTemporaryFile("w", dir=layout.REPORTS_FOLDER, delete=False) as file:
         file.write(json.dumps(fields))
+
+
+def finish() -> NoReturn:
+    """Ends a torch.distributed rank, after `report`, without tearing its process group down.
+
+    torch joins gloo's threads while holding the GIL. One that is late in freeing its last tensor
+    needs the GIL for that, so on a busy host a job that has done all its work can hang for ever.
+    """
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(0)
 
 
 def _first_set(default: int, *names: str) -> int:

@@ -47,7 +47,7 @@ def main(load: str, dataset: Dict[int, Any]) -> None:
         *features, target = HEADER.unpack_from(dataset.get(index) or read(index))
         toy.step(model, [features], [target])
     job.report(toy.weights(model), expected=toy.expected_weights(FILES, job.world_size()))
-    torch.distributed.destroy_process_group()
+    job.finish()
 
 
 if __name__ == "__main__":

@@ -49,7 +49,7 @@ def main() -> None:
     weights = toy.expected_weights(TRAINING_IMAGES, args.batch_size * job.world_size(), EPOCHS)
     errors = [abs(toy.error(weights, index)) for index in range(VALIDATION_IMAGES)]
     job.report([toy.weights(model), error], expected=[weights, sum(errors) / len(errors)])
-    torch.distributed.destroy_process_group()
+    job.finish()
 
 
 if __name__ == "__main__":

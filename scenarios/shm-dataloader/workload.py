@@ -39,7 +39,7 @@ def main() -> None:
 
     expected = toy.expected_weights(len(images), args.batch_size * job.world_size())
     job.report(toy.weights(model), expected=expected)
-    torch.distributed.destroy_process_group()
+    job.finish()
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ def main() -> None:
             toy.step(model, load(index).mean(dim=0, keepdim=True), [toy.target(index)])
 
     job.report(toy.weights(model), expected=toy.expected_weights(IMAGES, job.world_size(), EPOCHS))
-    torch.distributed.destroy_process_group()
+    job.finish()
 
 
 if __name__ == "__main__":
