@@ -25,6 +25,11 @@ def test_the_container_sees_the_environment_read_only_and_nothing_beside_it(venv
     (site_packages(venv) / "only_here.py").write_text("ANSWER = 42")
     (tmp_path / "private").write_text("beside the environment")
     Path("link").symlink_to(venv)
+    # As when one environment is made from another: the way to Python leads through a third place.
+    (tmp_path / "hop").mkdir()
+    (tmp_path / "hop/python").symlink_to(Path(sys.executable).resolve())
+    (venv / "bin/python3").unlink()
+    (venv / "bin/python3").symlink_to(tmp_path / "hop/python")
     script = f"""
         import os, sys, only_here
         from harness.inside import job

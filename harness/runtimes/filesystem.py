@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 
@@ -57,6 +57,19 @@ def write_skeleton(tree: Tree, root: Path, extra_files: Mapping[str, str]) -> No
     # Last, so that nothing above is written through a link and lands outside the root.
     for link in [place(path) for path in tree.links]:
         link.symlink_to(tree.links["/" + str(link.relative_to(root))])
+
+
+def with_links_kept_below(tree: Tree, covered: str, spare: Path) -> Tree:
+    """A mount on `covered` would hide the links below it. These come back as folders of links."""
+    folders = dict(tree.folders)
+    for path, target in tree.links.items():
+        if Path(covered) in Path(path).parent.parents:
+            link = spare / path.lstrip("/")
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.parent.chmod(0o755)
+            link.symlink_to(target)
+            folders[str(Path(path).parent)] = link.parent
+    return replace(tree, folders=folders)
 
 
 def host_system() -> Tree:

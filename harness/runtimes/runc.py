@@ -17,7 +17,13 @@ from harness.inside.kernel import ULIMITS
 from harness.model.limits import UNLIMITED, Limits
 from harness.progress import Progress
 from harness.runtimes import cgroups, oci, owner
-from harness.runtimes.filesystem import Filesystem, Tree, host_system, write_skeleton
+from harness.runtimes.filesystem import (
+    Filesystem,
+    Tree,
+    host_system,
+    with_links_kept_below,
+    write_skeleton,
+)
 from harness.runtimes.protocol import HOSTNAME, Container, Obstacle
 from harness.runtimes.runc_binary import find_runc
 from harness.runtimes.support import cgroup_obstacles, start_failure
@@ -105,6 +111,8 @@ class Runc:
         process = None
         try:
             write_skeleton(filesystem, bundle / "rootfs", {"/etc/hosts": hosts})
+            if limits.tmp:
+                filesystem = with_links_kept_below(filesystem, "/tmp", bundle / "links")
             config = oci.configuration(name, filesystem, limits, command, self._cgroups)
             (bundle / "config.json").write_text(json.dumps(config))
             process = subprocess.Popen(
