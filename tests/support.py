@@ -14,6 +14,7 @@ from harness import Conditions
 from harness.model.conditions import required_limits
 
 ROOT = Path(__file__).parent.parent
+CONTAINER_SOURCES = [*ROOT.glob("harness/inside/*.py"), *ROOT.glob("scenarios/*/workload.py")]
 FOUNDING = [
     *("cma-ptrace", "cma-ucx", "cma-vader", "errno14-read", "fork-mpi", "oom-per-rank"),
     *("oom-validation", "shm-dataloader", "shm-enospc"),

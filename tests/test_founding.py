@@ -10,7 +10,7 @@ from harness import catalogue
 from harness.model.cases import FAULT, conditions_of
 from harness.model.conditions import required_limits
 from harness.model.symptom import matching_line
-from support import FOUNDING, ROOT, judged
+from support import CONTAINER_SOURCES, FOUNDING, ROOT, judged
 
 SCENARIOS = {
     entry.scenario.id: entry.scenario for entry in catalogue.discover([ROOT / "scenarios"])
@@ -88,12 +88,11 @@ def test_no_workload_risks_gloos_deadlock_at_teardown():
 
 def test_no_workload_depends_on_an_assert():
     """An image's PYTHONOPTIMIZE would take the statement away, and a fault with it."""
-    for path in [*ROOT.glob("harness/inside/*.py"), *ROOT.glob("scenarios/*/workload.py")]:
+    for path in CONTAINER_SOURCES:
         assert ast.Assert not in map(type, ast.walk(ast.parse(path.read_text()))), path
 
 
 @pytest.mark.parametrize("name", FOUNDING)
 def test_nothing_of_ours_in_the_container_holds_the_symptoms_words(name):
-    sources = [*ROOT.glob("harness/inside/*.py"), *ROOT.glob("scenarios/*/workload.py")]
-    lines = [line for path in sources for line in path.read_text().splitlines()]
+    lines = [line for path in CONTAINER_SOURCES for line in path.read_text().splitlines()]
     assert matching_line(SCENARIOS[name].symptom, lines) is None

@@ -10,7 +10,7 @@ from docker.context import ContextAPI
 
 from harness.progress import to_stderr
 from harness.targets.stack import Stack
-from support import ROOT, cli, declare, judged, outcomes, verdicts
+from support import CONTAINER_SOURCES, cli, declare, judged, outcomes, verdicts
 
 # Python 3.6 with Open MPI and UCX, and no mpi4py, torch or pip.
 BARE = "reference+python=3.6+pytorch=none+mpi4py=none+numpy=none+packaging=none"
@@ -68,10 +68,9 @@ def test_python_36_without_mpi4py_as_another_user_behind_a_banner(derive):
 
 
 def test_every_workload_and_helper_is_python_36(derive):
-    sources = [*ROOT.glob("harness/inside/*.py"), *ROOT.glob("scenarios/*/workload.py")]
     script = f"""
         from harness.inside import job, toy
-        for source in {[path.read_text() for path in sources]!r}:
+        for source in {[path.read_text() for path in CONTAINER_SOURCES]!r}:
             compile(source, "source", "exec")
         open("/dev/shm/%d" % job.rank(), "wb").write(bytes(8 << 20))
         job.report(len(toy.expected_weights(4, 2)), expected=toy.FEATURES)

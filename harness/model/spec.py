@@ -13,16 +13,16 @@ from harness.model.scenario import Workload
 
 # What a target says about a cluster and its network is wrong for one container that has neither.
 CLUSTER_SETTINGS = (
-    *(
-        "RANK",
-        "LOCAL_RANK",
-        "WORLD_SIZE",
-        "LOCAL_WORLD_SIZE",
-        "MASTER_ADDR",
-        "MASTER_PORT",
-        "PET_*",
-    ),
-    *("*_SOCKET_IFNAME", "OMPI_MCA_*_tcp_if_*", "UCX_NET_DEVICES"),
+    "RANK",
+    "LOCAL_RANK",
+    "WORLD_SIZE",
+    "LOCAL_WORLD_SIZE",
+    "MASTER_ADDR",
+    "MASTER_PORT",
+    "PET_*",
+    "*_SOCKET_IFNAME",
+    "OMPI_MCA_*_tcp_if_*",
+    "UCX_NET_DEVICES",
 )
 
 

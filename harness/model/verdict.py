@@ -86,10 +86,8 @@ def _after_clean_fault(runs: Sequence[Run], symptom: Outcome, setting: str) -> D
 def _doubt(runs: Sequence[Run], symptom: Outcome) -> str | None:
     outcomes: dict[Case, list[Outcome]] = {}
     for run in runs:
-        if run.case.kind in ("control", "fault", "fix") and run.outcome not in (
-            Outcome.CLEAN,
-            symptom,
-        ):
+        decisive = run.case.kind in ("control", "fault", "fix")
+        if decisive and run.outcome not in (Outcome.CLEAN, symptom):
             return _ended(run)
         outcomes.setdefault(run.case, []).append(run.outcome)
     for case in (CONTROL, FAULT):
