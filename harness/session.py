@@ -1,6 +1,6 @@
 """Judges scenarios on one target. pytest and the command are both thin fronts on this."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 
 from harness import gpu_runs
 from harness.bench import Bench, Unprobeable
@@ -43,6 +43,11 @@ class Session:
 
     def close(self) -> None:
         self._benches.close()
+
+    def judge_all(self, entries: Sequence[Entry], repeat: int = 1) -> Generator[Result, None, None]:
+        """Each result once it is reached, in any order. Close it to stop what is under way."""
+        for entry in entries:
+            yield self.judge(entry, repeat)
 
     def judge(self, entry: Entry, repeat: int = 1) -> Result:
         """Raises HostError if the target cannot be built, which no other scenario would survive."""
