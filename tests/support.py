@@ -3,16 +3,21 @@
 import json
 import os
 import re
+import resource
 import shlex
+import signal
 import subprocess
 import sys
 import textwrap
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 from harness import Conditions
+from harness.bench import timeout_scale
+from harness.inside import procfs
 from harness.model.conditions import required_limits
 
 ROOT = Path(__file__).parent.parent
@@ -118,3 +123,26 @@ def wait_until(condition, seconds=60):
         assert time.monotonic() < deadline, f"{condition.__name__} never came to hold"
         time.sleep(0.05)
     return value
+
+
+@contextmanager
+def capped(seconds=60, memory=512 << 20):
+    """Fails a block, or a test that it decorates, which takes longer or grows by more bytes.
+
+    Processes started in the block inherit the cap on memory, and `cli` kills its own in time.
+    """
+
+    def out_of_time(*_):
+        pytest.fail(f"still running after its cap of {seconds} s")
+
+    before = resource.getrlimit(resource.RLIMIT_DATA)
+    in_use = int(procfs.table("/proc/self/status")["VmData"]) << 10
+    resource.setrlimit(resource.RLIMIT_DATA, (in_use + memory, before[1]))
+    handler = signal.signal(signal.SIGALRM, out_of_time)
+    signal.setitimer(signal.ITIMER_REAL, seconds * timeout_scale())
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, handler)
+        resource.setrlimit(resource.RLIMIT_DATA, before)
