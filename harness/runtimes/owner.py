@@ -12,6 +12,7 @@ import json
 import secrets
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import cache
@@ -24,6 +25,8 @@ from harness.inside import procfs
 LOCK = "alive.lock"
 
 _numbers = itertools.count(1)
+# Threads that miss a `cache` together would each make a folder and a warden.
+_claiming = threading.Lock()
 
 
 def owners_folder() -> Path:
@@ -32,11 +35,12 @@ def owners_folder() -> Path:
 
 def claim(runtime: str, address: object) -> tuple[str, Path]:
     """A name for a new container, and the folder of its owner, this process."""
-    folder = _own_folder(owners_folder())
-    note = folder / f"{runtime}.json"
-    if not note.exists():
-        paths.write_atomically(note, json.dumps(address))
-    return f"ddp-harness-{folder.name}-{next(_numbers)}", folder
+    with _claiming:
+        folder = _own_folder(owners_folder())
+        note = folder / f"{runtime}.json"
+        if not note.exists():
+            paths.write_atomically(note, json.dumps(address))
+        return f"ddp-harness-{folder.name}-{next(_numbers)}", folder
 
 
 def addresses(folder: Path) -> Iterator[tuple[str, Any]]:
