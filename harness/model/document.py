@@ -167,14 +167,44 @@ class Waiver:
 
 
 @dataclass(frozen=True, kw_only=True)
+class IncompleteEntry:
+    """Why the work did not reach its end. `pending` are the scenarios that have no verdict."""
+
+    reason: str
+    pending: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return self.reason + (f"; no verdict on {', '.join(self.pending)}" if self.pending else "")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShardEntry:
+    """Part `index` of `count`, from 1.
+
+    `selection` are the scenarios that all parts together judge on this target, and `targets` all
+    that were split with it.
+    """
+
+    index: int
+    count: int
+    selection: tuple[str, ...] = ()
+    targets: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
 class ResultsFile:
-    """What `ddp-harness run` and `gate` write, and what a baseline is."""
+    """What `ddp-harness run`, `gate` and `merge` write, and what a baseline is.
+
+    Unless `incomplete` is null, the file is no success, whatever its verdicts.
+    """
 
     format: Literal[1]
     target: TargetEntry
     scenarios: tuple[ScenarioEntry, ...]
     gate: GateEntry | None = None
     waivers: tuple[Waiver, ...] = ()
+    incomplete: IncompleteEntry | None = None
+    shard: ShardEntry | None = None
 
     def status_of(self, scenario: ScenarioEntry) -> Status:
         myths = [run.outcome for run in scenario.runs if run.case.startswith("myth[")]
@@ -185,7 +215,8 @@ class ResultsFile:
     def statuses(self) -> list[Status]:
         findings = self.gate.findings if self.gate else ()
         of_findings = [status_of(finding.verdict, on_reference=False) for finding in findings]
-        return [*map(self.status_of, self.scenarios), *of_findings]
+        of_the_rest = [Status.CANNOT_TELL] if self.incomplete else []
+        return [*map(self.status_of, self.scenarios), *of_findings, *of_the_rest]
 
     @property
     def exit_code(self) -> int:
