@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from harness.model.scenario import Production, Scenario, Source, Workload
     from harness.model.symptom import Crash, Hang, Noise, WrongResult
 
+__version__ = "0.1.0"
+
 __all__ = [
     "Conditions",
     "ControlPeak",

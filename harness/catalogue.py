@@ -14,6 +14,7 @@ from harness.model.scenario import Scenario
 DECLARATION = "scenario.py"
 
 _IMPORTS_HARNESS = re.compile(rb"\b(from\s+harness\s+import|import\s+harness)\b")
+_WRITTEN_ID = re.compile(rb"""\bid\s*=\s*["']([\w.-]+)["']""")
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,13 @@ def discover(folders: Sequence[Path] = ()) -> list[Entry]:
 
 def built_in() -> list[Entry]:
     return list(_by_id(_built_in_declarations()).values())
+
+
+def ids_as_written(folders: Sequence[Path] = ()) -> list[str]:
+    """The ids that are spelt out, found without running a declaration: for the Tab key."""
+    places = [paths.bundled("scenarios"), *(folders or [Path("scenarios")])]
+    sources = (path.read_bytes() for place in places for path in _declarations(place))
+    return sorted({name.decode() for source in sources for name in _WRITTEN_ID.findall(source)})
 
 
 def select(entries: Sequence[Entry], ids: Sequence[str]) -> list[Entry]:

@@ -1,62 +1,123 @@
 """The `ddp-harness` command."""
 
 import io
+import os
+import signal
 import sys
+from contextlib import suppress
+from importlib import import_module
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
-from harness.cli import (
-    bisect,
-    clean,
-    compare,
-    doctor,
-    export,
-    gate,
-    listing,
-    profile,
-    report,
-    run,
-    show,
-    size,
-    stack,
-    triage,
-)
+from harness import __version__
+from harness.cli import completion
 from harness.errors import HarnessError, HostError, one_line
 
+# Each command's module in this package, and its function or Typer there. In the order of --help.
+COMMANDS = {
+    "list": "listing:list_scenarios",
+    "show": "show:show",
+    "triage": "triage:triage",
+    "run": "run:run",
+    "gate": "gate:gate",
+    "compare": "compare:compare",
+    "report": "report:report",
+    "profile": "profile:profile",
+    "bisect": "bisect:bisect",
+    "size": "size:size",
+    "export": "export:export",
+    "doctor": "doctor:doctor",
+    "stack": "stack:app",
+    "clean": "clean:clean",
+    "completion": "completion:completion",
+}
+
+
+class _Commands(TyperGroup):
+    """Imports a command only when it is asked for, so that none pays for the others."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        # After a slip, Typer suggests one of those that are loaded.
+        for name in ({cmd_name} & COMMANDS.keys() or COMMANDS.keys()) - self.commands.keys():
+            module, attribute = COMMANDS[name].split(":")
+            command = getattr(import_module(f"{__name__}.{module}"), attribute)
+            holder = typer.Typer(rich_markup_mode=None)
+            if isinstance(command, typer.Typer):
+                holder.add_typer(command, name=name)
+            else:
+                holder.command(name)(command)
+            self.commands.update(typer.main.get_group(holder).commands)
+        return self.commands.get(cmd_name)
+
+
 app = typer.Typer(
-    help="Reproduce PyTorch DDP and MPI failures in real containers, and prove their fixes.",
+    cls=_Commands,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command("list")(listing.list_scenarios)
-app.command()(show.show)
-app.command()(triage.triage)
-app.command()(run.run)
-app.command()(gate.gate)
-app.command()(compare.compare)
-app.command()(report.report)
-app.command()(profile.profile)
-app.command()(bisect.bisect)
-app.command()(size.size)
-app.command()(export.export)
-app.command()(doctor.doctor)
-app.add_typer(stack.app, name="stack")
-app.command()(clean.clean)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"ddp-harness {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version, and exit."
+        ),
+    ] = False,
+) -> None:
+    """Reproduce PyTorch DDP and MPI failures in real containers, and prove their fixes."""
 
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # logs hold any character; locales do not
+    completion.listen()
     try:
-        app(prog_name="ddp-harness")
+        _invoke()
     except HarnessError as error:
         _fail(error)
+    except BrokenPipeError:
+        _exit(128 + signal.SIGPIPE)
     except OSError as error:
         _fail(HostError(one_line(error), "Check that path's permissions, and the free disk space."))
 
 
-def _fail(error: HarnessError) -> None:
-    print(f"error: {error.cause}\n{error.way_out}", file=sys.stderr)
-    sys.exit(error.exit_code)
+def _invoke() -> None:
+    try:
+        app(prog_name="ddp-harness")
+    except SystemExit as ending:
+        # Typer and Rich answer a closed pipe with exit 1, which here would be a verdict.
+        if isinstance(ending.__context__, BrokenPipeError):
+            raise ending.__context__ from None
+        print(end="", flush=True)  # a full disk or a closed pipe shows now, not as Python exits
+        raise
+
+
+def _fail(error: HarnessError) -> NoReturn:
+    with suppress(OSError):
+        print(f"error: {error.cause}\n{error.way_out}", file=sys.stderr)
+    _exit(error.exit_code)
+
+
+def _exit(code: int) -> NoReturn:
+    """Drops what cannot be written. Python would try again, complain, and exit with 120."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    sys.exit(code)

@@ -7,9 +7,11 @@ from typing import Annotated
 import typer
 
 from harness import catalogue, paths, targets
+from harness.cli import completion
 from harness.cli.options import (
     STANDARD_OUTPUT,
     JsonFile,
+    Runtime,
     ScenarioFolders,
     check_json_file,
     write_json,
@@ -19,14 +21,19 @@ from harness.store import Store
 
 
 def bisect(
-    scenario: Annotated[str, typer.Argument(metavar="ID")],
+    scenario: Annotated[str, typer.Argument(metavar="ID", autocompletion=completion.ids)],
     package: Annotated[str, typer.Option(metavar="NAME", help="As conda-forge names it.")],
     start: Annotated[str, typer.Option("--from", metavar="V", help="The older release.")],
     end: Annotated[str, typer.Option("--to", metavar="V", help="The newer release.")],
     target: Annotated[
-        str, typer.Option(metavar="T", help="The stack in which the package is swapped.")
+        str,
+        typer.Option(
+            metavar="T",
+            autocompletion=completion.targets,
+            help="The stack in which the package is swapped.",
+        ),
     ] = targets.DEFAULT,
-    runtime: Annotated[str, typer.Option(metavar="R", help="auto, runc or docker.")] = "auto",
+    runtime: Runtime = "auto",
     json_file: JsonFile = None,
     folders: ScenarioFolders = None,
 ) -> None:

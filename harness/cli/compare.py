@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from harness import catalogue, paths
+from harness.cli import completion
 from harness.cli.options import JsonFile, Only, Runtime, ScenarioFolders
 from harness.cli.outputs import HtmlFile, JunitFile, MarkdownFile, Outputs
 from harness.errors import InputError, unknown
@@ -25,8 +26,12 @@ _SIDE = "A target, or the results that `run --json` saved."
 
 
 def compare(
-    old: Annotated[str, typer.Argument(metavar="OLD", help=_SIDE)],
-    new: Annotated[str, typer.Argument(metavar="NEW", help=_SIDE)],
+    old: Annotated[
+        str, typer.Argument(metavar="OLD", help=_SIDE, autocompletion=completion.targets_or_files)
+    ],
+    new: Annotated[
+        str, typer.Argument(metavar="NEW", help=_SIDE, autocompletion=completion.targets_or_files)
+    ],
     only: Only = None,
     runtime: Runtime = "auto",
     json_file: JsonFile = None,

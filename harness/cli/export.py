@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from harness import catalogue, paths
+from harness.cli import completion
 from harness.cli.options import ScenarioFolders
 from harness.errors import InputError
 from harness.model.cases import gpus_of
@@ -18,12 +19,13 @@ from harness.store import Store
 
 
 def export(
-    scenario: Annotated[str, typer.Argument(metavar="ID")],
+    scenario: Annotated[str, typer.Argument(metavar="ID", autocompletion=completion.ids)],
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
     target: Annotated[
         str | None,
         typer.Option(
             metavar="T",
+            autocompletion=completion.targets,
             help=f"An image or a stack. Default: {REFERENCE}, or {CUDA_REFERENCE} for GPUs.",
         ),
     ] = None,

@@ -9,6 +9,7 @@ import typer
 
 from harness import catalogue, paths
 from harness.benches import Benches
+from harness.cli import completion
 from harness.cli.options import (
     JsonFile,
     Only,
@@ -30,7 +31,12 @@ from harness.store import Store
 
 def gate(
     target: Annotated[
-        str, typer.Argument(metavar="TARGET", help="An image, or stack:, env: or tao:.")
+        str,
+        typer.Argument(
+            metavar="TARGET",
+            autocompletion=completion.targets,
+            help="An image, or stack:, env: or tao:.",
+        ),
     ],
     profile: Annotated[
         Path, typer.Option(metavar="FILE", help="The file that starts your production job.")

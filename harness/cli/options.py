@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from harness import paths
+from harness.cli import completion
 from harness.errors import InputError
-from harness.reports.results_file import to_json
 
 STANDARD_OUTPUT = "-"
 
@@ -17,9 +17,23 @@ JsonFile = Annotated[
     str | None,
     typer.Option("--json", metavar="FILE", help="Write JSON there; - is standard output."),
 ]
-Runtime = Annotated[str, typer.Option("--runtime", metavar="R", help="auto, runc or docker.")]
+Runtime = Annotated[
+    str,
+    typer.Option(
+        "--runtime",
+        metavar="R",
+        autocompletion=lambda: ["auto", "runc", "docker"],
+        help="auto, runc or docker.",
+    ),
+]
 Only = Annotated[
-    list[str] | None, typer.Option("--only", metavar="ID", help="Only this scenario. Repeatable.")
+    list[str] | None,
+    typer.Option(
+        "--only",
+        metavar="ID",
+        autocompletion=completion.ids,
+        help="Only this scenario. Repeatable.",
+    ),
 ]
 ScenarioFolders = Annotated[
     list[Path] | None,
@@ -37,6 +51,8 @@ def check_json_file(file: str | None) -> None:
 
 
 def write_json(file: str, document: object) -> None:
+    from harness.reports.results_file import to_json
+
     write_output(file, to_json(document))
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from harness import catalogue, gpu_runs, paths
-from harness.cli import own_fix
+from harness.cli import completion, own_fix
 from harness.cli.options import JsonFile, Runtime, ScenarioFolders
 from harness.cli.outputs import HtmlFile, JunitFile, MarkdownFile, Outputs
 from harness.errors import InputError
@@ -28,12 +28,16 @@ if TYPE_CHECKING:
 
 def run(
     ids: Annotated[
-        list[str] | None, typer.Argument(metavar="[ID]...", help="Default: every scenario.")
+        list[str] | None,
+        typer.Argument(
+            metavar="[ID]...", autocompletion=completion.ids, help="Default: every scenario."
+        ),
     ] = None,
     target: Annotated[
         list[str] | None,
         typer.Option(
             metavar="T",
+            autocompletion=completion.targets,
             help=f"stack:NAME[+PACKAGE=VERSION], env:PATH or an image. Default: {REFERENCE}; "
             f"{CUDA_REFERENCE} with --device cuda, or for GPU scenarios alone.",
         ),

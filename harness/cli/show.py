@@ -5,15 +5,21 @@ from typing import Annotated
 import typer
 
 from harness import catalogue
+from harness.cli import completion
 from harness.cli.options import ScenarioFolders
 from harness.platforms import TITLES
 
 
 def show(
-    scenario: Annotated[str, typer.Argument(metavar="ID")],
+    scenario: Annotated[str, typer.Argument(metavar="ID", autocompletion=completion.ids)],
     platform: Annotated[
         str | None,
-        typer.Option("--for", metavar="PLATFORM", help=f"One of {', '.join(TITLES)}."),
+        typer.Option(
+            "--for",
+            metavar="PLATFORM",
+            autocompletion=lambda: list(TITLES),
+            help=f"One of {', '.join(TITLES)}.",
+        ),
     ] = None,
     folders: ScenarioFolders = None,
 ) -> None:

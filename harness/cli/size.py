@@ -10,6 +10,7 @@ import typer
 
 from harness import catalogue, paths, platforms, targets
 from harness.benches import Benches
+from harness.cli import completion
 from harness.cli.options import STANDARD_OUTPUT, JsonFile, Runtime, ScenarioFolders, write_json
 from harness.cli.outputs import Outputs
 from harness.cli.own_command import CommandTimeout, Copies, own_command
@@ -23,12 +24,19 @@ from harness.store import Store
 
 
 def size(
-    limit: Annotated[str, typer.Argument(metavar="shm|memory")],
+    limit: Annotated[
+        str, typer.Argument(metavar="shm|memory", autocompletion=lambda: list(get_args(Sized)))
+    ],
     command: Annotated[
         str, typer.Option(metavar="CMD", help="A short run of your job, for the target's sh.")
     ],
     target: Annotated[
-        str, typer.Option(metavar="T", help="An image, or stack:, env: or tao:.")
+        str,
+        typer.Option(
+            metavar="T",
+            autocompletion=completion.targets,
+            help="An image, or stack:, env: or tao:.",
+        ),
     ] = targets.DEFAULT,
     copy: Copies = None,
     profile: Annotated[

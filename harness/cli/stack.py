@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from harness.cli import completion
 from harness.conda.lock import read_lock, write_lock
 from harness.errors import Unsupported
 from harness.progress import to_stderr
@@ -17,7 +18,12 @@ app = typer.Typer(
     help="List, build and lock stacks, or make an image of one.", no_args_is_help=True
 )
 
-Name = Annotated[str, typer.Argument(metavar="NAME", help="NAME or NAME+PACKAGE=VERSION.")]
+Name = Annotated[
+    str,
+    typer.Argument(
+        metavar="NAME", autocompletion=completion.stacks, help="NAME or NAME+PACKAGE=VERSION."
+    ),
+]
 
 
 @app.command("list")
@@ -39,7 +45,9 @@ def build(name: Name = "reference") -> None:
 
 
 @app.command()
-def lock(name: Annotated[str, typer.Argument(metavar="NAME")]) -> None:
+def lock(
+    name: Annotated[str, typer.Argument(metavar="NAME", autocompletion=completion.stacks)],
+) -> None:
     """Solve a stack's definition again, and rewrite its lock."""
     from harness.conda.channel import solve
 
