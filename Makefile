@@ -36,6 +36,7 @@ docs: .venv/has-harness
 lint: .venv/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/mypy harness benchmarks
 	for scenario in scenarios/*/; do $(BIN)/mypy --no-error-summary "$$scenario"*.py || exit 1; done
 

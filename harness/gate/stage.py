@@ -22,6 +22,7 @@ from harness.model.record import Record
 from harness.model.scenario import Scenario
 from harness.model.spec import Spec, launch_command, launch_environment
 from harness.model.verdict import Run
+from harness.triage.ranking import likeliest
 
 _TRIAL_SECONDS = 60
 
@@ -84,7 +85,7 @@ class Stage:
             own, spec = subject.scenario, self._workload_spec(subject, fitted)
         caps = tuple(dict.fromkeys([*fitted.safety_caps, *spec.safety_caps]))
         record = self.bench.execute(replace(spec, safety_caps=caps, repeat=repeat))
-        diagnosis = diagnose(record, own, self._known)
+        diagnosis = diagnose(record, own, self._known, likeliest)
         run = self.bench.summarise(case, record, diagnosis.finding)
         return Attempt(profile, fitted, record, diagnosis, run)
 

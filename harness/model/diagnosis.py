@@ -1,19 +1,27 @@
 """What the record of a run under a profile shows: its outcome, and any limit that it ran into."""
 
-import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from harness.model.conditions import required_limits
 from harness.model.outcome import Finding, Outcome, assess, shown_line
 from harness.model.record import Record
-from harness.model.scenario import Scenario, clues_of
+from harness.model.scenario import Scenario, weak_patterns
 from harness.model.sizes import format_size
 from harness.model.symptom import Noise, Symptom, evidence_of, patterns_of
-from harness.triage.ranking import Match, triage
 
 Exhausted = Literal["memory", "shm", "pids", "cpus"]
+
+
+class Suspicion(NamedTuple):
+    id: str
+    confidence: str
+    line: str
+
+
+# Names the likeliest cause in a log, among these scenarios.
+Reader = Callable[[str, Sequence[Scenario]], Suspicion | None]
 
 
 @dataclass(frozen=True)
@@ -23,10 +31,12 @@ class Diagnosis:
     shown: tuple[Scenario, ...] = ()
     exhausted: Exhausted | None = None
     # Triage's likeliest cause of a failure. It explains, and never decides a verdict.
-    suspect: Match | None = None
+    suspect: Suspicion | None = None
 
 
-def diagnose(record: Record, own: Scenario | None, known: Sequence[Scenario]) -> Diagnosis:
+def diagnose(
+    record: Record, own: Scenario | None, known: Sequence[Scenario], read: Reader
+) -> Diagnosis:
     """`own` is the scenario whose workload ran, or None for the user's command."""
     finding = assess(record, own.symptom if own else Symptom())
     if finding.outcome == Outcome.INVALID or (own and finding.outcome == Outcome.CLEAN):
@@ -37,7 +47,8 @@ def diagnose(record: Record, own: Scenario | None, known: Sequence[Scenario]) ->
         shown, finding = _known_symptoms(record, finding, known)
     if finding.outcome in (Outcome.CLEAN, Outcome.NOISY):
         return Diagnosis(finding, shown)
-    return Diagnosis(finding, shown, _exhausted(record, shown), _suspect(record, shown or known))
+    suspect = read(record.log, _possible_causes(record, shown or known))
+    return Diagnosis(finding, shown, _exhausted(record, shown), suspect)
 
 
 def cause(record: Record, diagnosis: Diagnosis) -> str:
@@ -60,18 +71,17 @@ def cause(record: Record, diagnosis: Diagnosis) -> str:
     if suspect is None or len(diagnosis.shown) == 1:
         return text
     quoted = "" if suspect.line in detail else f": {suspect.line}"
-    return f"{text}; likeliest {suspect.scenario.id} ({suspect.confidence} confidence){quoted}"
+    return f"{text}; likeliest {suspect.id} ({suspect.confidence} confidence){quoted}"
 
 
-def _suspect(record: Record, candidates: Sequence[Scenario]) -> Match | None:
+def _possible_causes(record: Record, candidates: Sequence[Scenario]) -> list[Scenario]:
     """Evidence is left to the record, which has counted it. Noise is the cause of no failure."""
     counted = {"shm-full", *(("oom-kill", "memory-full") if record.oom_kills is not None else ())}
-    possible = [
+    return [
         one
         for one in candidates
         if evidence_of(one.symptom) not in counted and not isinstance(one.symptom, Noise)
     ]
-    return next(iter(triage(io.StringIO(record.log), possible).matches), None)
 
 
 def _known_symptoms(
@@ -92,9 +102,8 @@ def _known_symptoms(
 
 def _is_circumstantial(line: str, scenario: Scenario) -> bool:
     """A wording that is listed among the clues does not, alone, fail a command that passed."""
-    weak = {text for clue in clues_of(scenario) for text in clue.present}
     matching = (one.pattern for one in patterns_of(scenario.symptom) if one.search(line))
-    return not evidence_of(scenario.symptom) and weak.issuperset(matching)
+    return not evidence_of(scenario.symptom) and weak_patterns(scenario).issuperset(matching)
 
 
 def _exhausted(record: Record, shown: Sequence[Scenario]) -> Exhausted | None:

@@ -145,6 +145,17 @@ def clues_of(scenario: Scenario) -> list[Clue]:
     ]
 
 
+def weak_patterns(scenario: Scenario, holding: Sequence[Clue] = ()) -> set[str]:
+    """A symptom's pattern that is also in a clue proves the failure only in our own run.
+
+    In any other log it needs the rest of that clue, and is a mere clue if there is no rest.
+    `holding` are the clues that the log is known to bear out.
+    """
+    borne_out = (clue for clue in holding if clue.present[1:] or clue.absent)
+    listed = {text for clue in clues_of(scenario) for text in clue.present}
+    return listed.difference(*(clue.present for clue in borne_out))
+
+
 def _check_clues(scenario: Scenario) -> None:
     clues, rule = scenario.clues, "a list of patterns, and of tuples of patterns"
     checks.require(isinstance(clues, list | tuple), "clues", clues, rule)

@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from harness.model.document import RunEntry, ScenarioEntry
 from harness.model.result import Status
-from harness.model.verdict import Verdict
 from harness.reports.matrix import Column, columns_of
 from harness.reports.printable import printable_line, printable_lines
 from harness.reports.report import Report, Section
+from harness.reports.run_table import run_table
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -19,7 +18,6 @@ COLOURS = {
     Status.FAIL: "red",
     Status.CANNOT_TELL: "red",
 }
-_DETAIL_WIDTH = 200
 
 
 class _Line(NamedTuple):
@@ -72,20 +70,5 @@ def _target(column: Column) -> Iterator[_Line]:
         verdict = f"{scenario.id}: {scenario.verdict.value}"
         verdict += scenario.reason and f": {scenario.reason}"
         yield _Line(f"  {_marked(cell.status, verdict)}", COLOURS[cell.status])
-        yield from map(_Line, _runs(scenario))
-
-
-def _runs(scenario: ScenarioEntry) -> list[str]:
-    rows = [
-        (run.case, f"{run.outcome.value:<8} {run.seconds:4.1f}s  {_remark(run, scenario)}")
-        for run in scenario.runs
-    ]
-    if scenario.verdict != Verdict.UNSUPPORTED:
-        rows += [(entry.case, f"not run: {entry.reason}") for entry in scenario.not_run]
-    width = max((len(case) for case, _ in rows), default=0)
-    return [printable_line(f"      {case:<{width}}  {rest}").rstrip() for case, rest in rows]
-
-
-def _remark(run: RunEntry, scenario: ScenarioEntry) -> str:
-    line = "" if run.detail in scenario.reason else run.detail
-    return line if len(line) <= _DETAIL_WIDTH else line[: _DETAIL_WIDTH - 3] + "..."
+        for row in run_table(scenario, already_said=scenario.reason):
+            yield _Line(printable_line(f"      {row}").rstrip())

@@ -11,9 +11,9 @@ from harness.model.cases import CONTROL, FAULT
 from harness.model.outcome import Outcome, reproducing_outcome
 from harness.model.result import Result
 from harness.model.symptom import describe
-from harness.model.verdict import Run, Verdict
-
-_DETAIL_WIDTH = 200
+from harness.model.verdict import Run
+from harness.reports.results_file import scenario_entry
+from harness.reports.run_table import clipped, run_table
 
 
 def headline(result: Result) -> str:
@@ -23,14 +23,7 @@ def headline(result: Result) -> str:
 
 def details(result: Result) -> list[str]:
     """The reason, then each case's outcome with the line that it rests on."""
-    rows = [
-        (str(run.case), f"{run.outcome.value:<8} {run.seconds:4.1f}s  {_remark(run)}")
-        for run in result.runs
-    ]
-    if result.verdict != Verdict.UNSUPPORTED:
-        rows += [(str(case), f"not run: {reason}") for case, reason in result.not_run]
-    width = max((len(case) for case, _ in rows), default=0)
-    return [f"  {result.reason}", *(f"  {case:<{width}}  {rest}".rstrip() for case, rest in rows)]
+    return [f"  {line}" for line in (result.reason, *run_table(scenario_entry(result)))]
 
 
 def nothing_judged(target: str) -> str:
@@ -48,25 +41,13 @@ def failure_message(result: Result, entry: Entry) -> str:
         lines += [
             f"expected: {_expectation(run, result, entry)}",
             f"seen:     {run.case} was {run.outcome.value}" + (run.detail and f": {run.detail}"),
-            *(f"          | {_clipped(line)}" for line in run.lines),
+            *(f"          | {clipped(line)}" for line in run.lines),
             f"record:   {Path(run.log).parent}",
         ]
     else:
         lines += ["expected: every case runs, and agrees with itself", f"seen:     {result.reason}"]
         lines += [f"record:   {Path(run.log).parent.parent}" for run in result.runs[:1]]
     return "\n".join([*lines, f"again:    {_rerun_command(result, entry)}"])
-
-
-def _remark(run: Run) -> str:
-    if run.case.kind == "myth" and run.outcome == Outcome.CLEAN:
-        return "note: this myth works here"
-    if run.case.kind == "myth" and run.outcome not in (Outcome.SYMPTOM, Outcome.NOISY):
-        return _clipped(f"note: not the symptom: {run.detail}")
-    return _clipped(run.detail)
-
-
-def _clipped(line: str) -> str:
-    return line if len(line) <= _DETAIL_WIDTH else line[: _DETAIL_WIDTH - 3] + "..."
 
 
 def _culprit(result: Result, entry: Entry) -> Run | None:

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from harness.model.scenario import Scenario, clues_of
+from harness.model.diagnosis import Suspicion
+from harness.model.scenario import Scenario, clues_of, weak_patterns
 from harness.model.symptom import Noise, evidence_of, patterns_of
 from harness.triage.scan import Hit, first_hits
 
@@ -88,6 +89,11 @@ def triage(log: io.TextIOBase, known: Sequence[Scenario]) -> Triage:
     return Triage(tuple(matches), error.line if error else None, tuple(aftermath))
 
 
+def likeliest(log: str, known: Sequence[Scenario]) -> Suspicion | None:
+    matches = triage(io.StringIO(log), known).matches
+    return next((Suspicion(one.scenario.id, one.confidence, one.line) for one in matches), None)
+
+
 def _signatures(scenario: Scenario) -> Iterator[str]:
     yield from (pattern.pattern for pattern in patterns_of(scenario.symptom))
     yield from (text for clue in clues_of(scenario) for text in (*clue.present, *clue.absent))
@@ -96,10 +102,7 @@ def _signatures(scenario: Scenario) -> Iterator[str]:
 def _suspect(scenario: Scenario, hits: Mapping[str, Hit]) -> _Suspect:
     declared = clues_of(scenario)
     clues = [c for c in declared if hits.keys() >= {*c.present} and not hits.keys() & c.absent]
-    # A symptom's pattern that is also in a clue proves the failure only in our own run. In
-    # anyone else's it needs the rest of that clue, and is a mere clue if there is no rest.
-    borne_out = {text for c in clues if c.present[1:] or c.absent for text in c.present}
-    weak = {text for clue in declared for text in clue.present} - borne_out
+    weak = weak_patterns(scenario, clues)
     patterns = (one.pattern for one in patterns_of(scenario.symptom))
     symptoms = [text for text in patterns if text in hits and text not in weak]
     leads = symptoms or [clue.present[0] for clue in clues]

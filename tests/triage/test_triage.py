@@ -21,7 +21,7 @@ from harness.model.outcome import Outcome
 from harness.model.record import Record
 from harness.model.spec import Spec
 from harness.model.symptom import has_text
-from harness.triage.ranking import triage
+from harness.triage.ranking import likeliest, triage
 from support import COMMAND, declare
 
 KNOWN = {entry.scenario.id: entry.scenario for entry in catalogue.built_in()}
@@ -280,7 +280,7 @@ def explained(log, exit_code=1, **counters):
     spec = Spec(target="t", runtime="r", limits=limits, command=("x",), ranks=0, deadline=9)
     seen = {"capabilities": limits.capabilities, "seccomp": True, "oom_killer": True}
     record = Record(spec=spec, readback=seen, exit_code=exit_code, log=log, **counters)
-    diagnosis = diagnose(record, None, list(KNOWN.values()))
+    diagnosis = diagnose(record, None, list(KNOWN.values()), likeliest)
     return diagnosis, cause(record, diagnosis)
 
 

@@ -1,0 +1,31 @@
+"""A scenario's runs as a table of plain text: each case's outcome, and the line it rests on."""
+
+from harness.model.document import RunEntry, ScenarioEntry
+from harness.model.outcome import Outcome
+from harness.model.verdict import Verdict
+
+_DETAIL_WIDTH = 200
+
+
+def run_table(scenario: ScenarioEntry, already_said: str = "") -> list[str]:
+    rows = [
+        (run.case, f"{run.outcome.value:<8} {run.seconds:4.1f}s  {_remark(run, already_said)}")
+        for run in scenario.runs
+    ]
+    if scenario.verdict != Verdict.UNSUPPORTED:
+        rows += [(entry.case, f"not run: {entry.reason}") for entry in scenario.not_run]
+    width = max((len(case) for case, _ in rows), default=0)
+    return [f"{case:<{width}}  {rest}".rstrip() for case, rest in rows]
+
+
+def clipped(line: str) -> str:
+    return line if len(line) <= _DETAIL_WIDTH else line[: _DETAIL_WIDTH - 3] + "..."
+
+
+def _remark(run: RunEntry, already_said: str) -> str:
+    is_myth = run.case.startswith("myth[")
+    if is_myth and run.outcome == Outcome.CLEAN:
+        return "note: this myth works here"
+    if is_myth and run.outcome not in (Outcome.SYMPTOM, Outcome.NOISY):
+        return clipped(f"note: not the symptom: {run.detail}")
+    return "" if run.detail in already_said else clipped(run.detail)
