@@ -53,15 +53,15 @@ def docker_run(
         'docker run --rm --name "$NAME" --network none',
         f"--hostname {HOSTNAME} --add-host {HOSTNAME}:127.0.0.1 --tmpfs {layout.ROOT}:mode=1777",
         f'-v "$PWD:{layout.LIBRARY_FOLDER}:ro"',
-        " ".join(_resources(limits, declared.memory_offset(conditions))),
-        " ".join(_security(limits, filter_file)),
+        " ".join(resource_options(limits, declared.memory_offset(conditions))),
+        " ".join(security_options(limits, filter_file)),
         *_in_rows([f"-e {shlex.quote(f'{name}={value}')}" for name, value in env.items()]),
         f'--entrypoint {shlex.quote(python)} "$IMAGE" {shlex.join(check)} --',
         shlex.join([*command, *declared.arguments(conditions)]),
     ]
 
 
-def _resources(limits: Limits, memory_offset: int | None) -> Iterator[str]:
+def resource_options(limits: Limits, memory_offset: int | None) -> Iterator[str]:
     yield f"--shm-size {write_size(limits.shm or 0)}"
     for option, extra in (("--memory", 0), ("--memory-swap", limits.swap or 0)):
         if memory_offset is None:
@@ -82,7 +82,7 @@ def _resources(limits: Limits, memory_offset: int | None) -> Iterator[str]:
         yield f"--ulimit {name}={soft}:{hard}"
 
 
-def _security(limits: Limits, filter_file: str) -> Iterator[str]:
+def security_options(limits: Limits, filter_file: str) -> Iterator[str]:
     yield "--security-opt no-new-privileges"
     yield f"--security-opt seccomp={'unconfined' if limits.seccomp is False else filter_file}"
     yield from (f"--cap-add {name}" for name in limits.cap_add or ())
