@@ -34,6 +34,10 @@ class NoSuchCommand(HostError):
     """The container's first program is not in the target."""
 
 
+class Cancelled(Exception):
+    """The result of a run is no longer wanted. Nobody waits for this, so no user sees it."""
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     choices = sorted(known)
     close = [choice for choice in choices if name and str(name) in choice.split("-")]

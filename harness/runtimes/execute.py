@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
+from threading import Event
 from typing import Any
 
 from harness import paths
-from harness.errors import NoSuchCommand
+from harness.errors import Cancelled, NoSuchCommand
 from harness.inside import layout
 from harness.model.record import Record, Report, Sample
 from harness.model.sizes import MIB, format_size
@@ -22,10 +23,13 @@ from harness.runtimes.protocol import Container, Runtime
 GRACE_SECONDS = 5.0
 MOST_OUTPUT = 64 * MIB
 MOST_LINE = 64 * MIB
+_CANCEL_SECONDS = 0.2
 _NUMBERS = ("exit_code", "oom_kills", "memory_limit_hits", "pids_limit_hits", "peak_memory")
 
 
-def execute(runtime: Runtime, filesystem: Filesystem, spec: Spec) -> Record:
+def execute(
+    runtime: Runtime, filesystem: Filesystem, spec: Spec, cancel: Event | None = None
+) -> Record:
     bootstrap = (paths.PACKAGE / "inside" / "bootstrap.py").read_text()
     lifetime = spec.deadline + GRACE_SECONDS
     seen = _Observations()
@@ -36,7 +40,7 @@ def execute(runtime: Runtime, filesystem: Filesystem, spec: Spec) -> Record:
         try:
             with suppress(ConnectionError):  # it has already ended, and its output says why
                 container.send(_plan(spec), lifetime)
-            for line in _lines(container, started + lifetime):
+            for line in _lines(container, started + lifetime, cancel or Event()):
                 seen.take(line)
                 if len(seen.log) > MOST_OUTPUT:
                     raise _Flood
@@ -86,10 +90,15 @@ class _Flood(Exception):
     pass
 
 
-def _lines(container: Container, deadline: float) -> Iterator[bytes]:
+def _lines(container: Container, deadline: float, cancel: Event) -> Iterator[bytes]:
     unfinished = bytearray()
     while (remaining := deadline - time.monotonic()) > 0:
-        piece = container.receive(remaining)
+        if cancel.is_set():
+            raise Cancelled
+        try:
+            piece = container.receive(min(remaining, _CANCEL_SECONDS))
+        except TimeoutError:
+            continue
         if not piece:
             yield bytes(unfinished)
             return
