@@ -1,9 +1,10 @@
 """Compiles a stack's Python files once, since the containers cannot write any bytecode."""
 
 import os
-import subprocess
 from contextlib import suppress
 from pathlib import Path
+
+from harness.tether import tethered
 
 
 def compile_bytecode(prefix: Path, *, borrowing_from: Path) -> None:
@@ -12,8 +13,8 @@ def compile_bytecode(prefix: Path, *, borrowing_from: Path) -> None:
     for library in libraries:
         _borrow(library, borrowing_from / library.relative_to(prefix))
     command = [str(prefix / "bin/python3"), "-Im", "compileall", "-qq", "-j0", "-x", "/tests?/"]
-    with suppress(OSError):
-        subprocess.run([*command, *libraries], capture_output=True, env={"PATH": os.defpath})
+    with tethered([*command, *libraries], env={"PATH": os.defpath}) as compiler:
+        compiler.wait()
 
 
 def _borrow(library: Path, other: Path) -> None:
