@@ -1,13 +1,12 @@
 """One target on one runtime: what it has, what can be imposed on it, and running things there."""
 
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
 from harness.catalogue import Entry
-from harness.errors import InputError, NoSuchCommand, Unsupported
+from harness.errors import NoSuchCommand, Unsupported
 from harness.model import conditions as declared
 from harness.model.cases import CONTROL, PRODUCTION, Case, needs_of
 from harness.model.conditions import Conditions
@@ -26,8 +25,8 @@ from harness.runtimes.filesystem import Filesystem
 from harness.runtimes.protocol import Runtime
 from harness.store import Store
 from harness.targets.protocol import Target
+from harness.timeouts import TIMEOUT_SCALE, timeout_scale
 
-TIMEOUT_SCALE = "DDP_HARNESS_TIMEOUT_SCALE"
 DEFAULT_SHM = GIB
 MEMORY_CAP = 8 * GIB
 PIDS_CAP = 2048
@@ -48,16 +47,6 @@ class Unprobeable(Exception):
         if record.readback is None:  # the container started, so the host did its part
             reason = f"the target's Python does not work: {run.detail}"
             self.decision = Decision(Verdict.BROKEN, reason)
-
-
-def timeout_scale() -> float:
-    text = os.environ.get(TIMEOUT_SCALE) or "1"
-    try:
-        if 0 < float(text) <= 1000:
-            return float(text)
-    except ValueError:
-        pass
-    raise InputError(f"{TIMEOUT_SCALE}={text} is not valid", "Give a positive number, such as 3.")
 
 
 class Bench:

@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 
 from harness import targets
-from harness.bench import Bench, timeout_scale
+from harness.bench import Bench
 from harness.catalogue import Entry
 from harness.errors import Unsupported
 from harness.progress import Progress
 from harness.runtimes import check_name, open_runtime
 from harness.store import Store
+from harness.timeouts import timeout_scale
 
 
 class Benches:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from harness.bench import timeout_scale
 from harness.gate.stage import Attempt, Command, Stage
 from harness.model import sizing
 from harness.model.cases import PRODUCTION
@@ -15,6 +14,7 @@ from harness.model.profile import HOST, Profile
 from harness.model.sizes import format_size
 from harness.model.sizing import Sized, Sizing, SizingRun
 from harness.progress import Progress
+from harness.timeouts import timeout_scale
 
 # What the kernel's refusal reads as, in any program. `dd ...; rm ...` prints it and exits 0.
 _REFUSALS: dict[Sized, re.Pattern[str]] = {

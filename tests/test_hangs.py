@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import Conditions, Hang, Scenario, catalogue
-from harness.bench import TIMEOUT_SCALE, Bench
+from harness.bench import Bench
 from harness.errors import InputError
 from harness.inside.watch import LOOK_SECONDS, Thread, chance
 from harness.model.cases import CONTROL, FAULT, UNMASKED, conditions_of, remedies
@@ -19,6 +19,7 @@ from harness.progress import to_stderr
 from harness.runtimes.execute import execute
 from harness.session import Session
 from harness.store import Store
+from harness.timeouts import TIMEOUT_SCALE
 from support import declare, needs
 
 DEADLOCK = """

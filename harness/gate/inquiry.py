@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from harness import platforms
-from harness.bench import timeout_scale
 from harness.gate.stage import Attempt, Command, Stage, Subject
 from harness.model import remedies
 from harness.model.cases import CONTROL, PRODUCTION, Case
@@ -16,6 +15,7 @@ from harness.model.profile import HOST, Change, Inexpressible, Profile
 from harness.model.remedies import Remedy
 from harness.model.verdict import Run
 from harness.progress import Progress
+from harness.timeouts import timeout_scale
 
 # The search gives up once its runs have taken this long, as those of a hang soon do.
 _BUDGET_SECONDS = 600
