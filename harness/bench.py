@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from threading import Event
 
+from harness.admission import admitted, room_on
 from harness.catalogue import Entry
 from harness.errors import NoSuchCommand, Unsupported
 from harness.model import conditions as declared
 from harness.model.cases import CONTROL, PRODUCTION, Case, needs_of
+from harness.model.claims import claim_of
 from harness.model.conditions import Conditions
 from harness.model.excerpt import run_of
 from harness.model.facts import BakedSetting, Facts
@@ -51,7 +54,12 @@ class Unprobeable(Exception):
 
 class Bench:
     def __init__(
-        self, target: Target, runtime: Runtime, store: Store, scenarios: Sequence[Scenario]
+        self,
+        target: Target,
+        runtime: Runtime,
+        store: Store,
+        scenarios: Sequence[Scenario],
+        cancel: Event | None = None,
     ) -> None:
         """`scenarios` are all that will run here, so that one probe can serve them."""
         self._target = target
@@ -59,6 +67,8 @@ class Bench:
         self._store = store
         self._scenarios = scenarios
         self._filesystem: Filesystem | None = None
+        self._cancel = cancel or Event()
+        self.room = room_on(runtime)
 
     def prepare(self) -> Filesystem:
         if self._filesystem is None:
@@ -121,13 +131,17 @@ class Bench:
             if self.facts.is_before(library, version):
                 cause = f"the target's {library} is older than {version}"
                 raise Unsupported(cause, "Use a newer one.")
-        command = [*launch_command(workload, self.facts, launch), *declared.arguments(conditions)]
+        # Forked ranks have not been tried on a GPU.
+        preload = workload.preload and not required.gpus
+        command = launch_command(workload, self.facts, launch, preload=preload)
+        command += declared.arguments(conditions)
         env = {**launch_environment(required, self.facts), **declared.environment(conditions)}
         spec = self.spec(self.facts.python, required, command, workload.deadline)
         if patience := declared.patience(conditions):
             spec = replace(spec, patience=patience * timeout_scale())
         ranks = launch.ranks or workload.ranks
-        return self.execute(replace(spec, env=env, files=entry.files, ranks=ranks, repeat=repeat))
+        spec = replace(spec, env=env, files=entry.files, ranks=ranks, repeat=repeat)
+        return self.execute(spec, control_peak)
 
     def check_kernel(self, limits: Limits) -> None:
         """What only a probe shows, since the runtime's host need not be this one."""
@@ -166,8 +180,13 @@ class Bench:
             deadline=deadline * timeout_scale(),
         )
 
-    def execute(self, spec: Spec) -> Record:
-        return self._store.once(spec, lambda: self._start(spec))
+    def execute(self, spec: Spec, control_peak: int | None = None) -> Record:
+        def when_there_is_room() -> Record:
+            claim = claim_of(spec, control_peak)
+            with admitted(claim, self.room, self._store.folder, self._cancel):
+                return self._start(spec)
+
+        return self._store.once(spec, when_there_is_room)
 
     def _start(self, spec: Spec) -> Record:
         if spec.limits.oom_killer is False:
@@ -175,5 +194,5 @@ class Bench:
             # the limit would evict Python's own code, and the next call into it sleep for ever.
             command = [spec.python, "-S", "-c", _READ_THE_INTERPRETER]
             warm_up = self.spec(spec.python, Limits(), command, _PROBE_SECONDS)
-            execute(self.runtime, self.prepare(), warm_up)
-        return execute(self.runtime, self.prepare(), spec)
+            execute(self.runtime, self.prepare(), warm_up, self._cancel)
+        return execute(self.runtime, self.prepare(), spec, self._cancel)

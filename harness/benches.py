@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
+from threading import Event
 
 from harness import targets
+from harness.admission import jobs
 from harness.bench import Bench
 from harness.catalogue import Entry
 from harness.errors import Unsupported
@@ -24,6 +26,7 @@ class Benches:
     ) -> None:
         """Raises InputError for a bad choice. Nothing is built or started yet."""
         timeout_scale()
+        jobs()
         self.target = targets.resolve(target, check_name(runtime), progress)
         self._runtimes = self.target.runtimes if runtime == "auto" else (runtime,)
         self._scenarios = [entry.scenario for entry in entries]
@@ -31,6 +34,8 @@ class Benches:
         self._progress = progress
         self._benches: dict[str, Bench | Unsupported] = {}
         self._open = ExitStack()
+        # While it is set, every run in every thread ends by raising Cancelled.
+        self.cancel = Event()
 
     def close(self) -> None:
         self._open.close()
@@ -52,7 +57,9 @@ class Benches:
         if name not in self._benches:
             try:
                 runtime = self._open.enter_context(closing(open_runtime(name, self._progress)))
-                self._benches[name] = Bench(self.target, runtime, self._store, self._scenarios)
+                self._benches[name] = Bench(
+                    self.target, runtime, self._store, self._scenarios, self.cancel
+                )
             except Unsupported as error:
                 self._benches[name] = error
         if isinstance(bench := self._benches[name], Unsupported):

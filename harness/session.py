@@ -1,22 +1,22 @@
 """Judges scenarios on one target. pytest and the command are both thin fronts on this."""
 
 from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from harness import gpu_runs
 from harness.bench import Bench, Unprobeable
 from harness.benches import Benches
 from harness.catalogue import Entry
 from harness.errors import HostError, InputError, Unsupported
-from harness.model.cases import CONTROL, FAULT, UNMASKED, Case, gpus_of, remedies
+from harness.model.cases import CONTROL, FAULT, gpus_of
 from harness.model.conditions import describe
 from harness.model.devices import Placement, check_device
 from harness.model.facts import Facts
-from harness.model.outcome import Outcome, assess, reproducing_outcome
-from harness.model.record import Record
 from harness.model.result import Result
 from harness.model.verdict import Decision, NotRun, Run, Verdict, decide
 from harness.progress import Progress
 from harness.store import Store
+from harness.trial import Trial
 
 
 class Session:
@@ -44,20 +44,39 @@ class Session:
     def close(self) -> None:
         self._benches.close()
 
-    def judge_all(self, entries: Sequence[Entry], repeat: int = 1) -> Generator[Result, None, None]:
-        """Each result once it is reached, in any order. Close it to stop what is under way."""
-        for entry in entries:
-            yield self.judge(entry, repeat)
-
     def judge(self, entry: Entry, repeat: int = 1) -> Result:
-        """Raises HostError if the target cannot be built, which no other scenario would survive."""
-        placement = Placement(entry.scenario, self._device)
+        [result] = self.judge_all([entry], repeat)
+        return result
+
+    def judge_all(self, entries: Sequence[Entry], repeat: int = 1) -> Generator[Result, None, None]:
+        """Each result once it is reached, in any order. Close it to stop what is under way.
+
+        Raises HostError if the target cannot be built, which no scenario would survive.
+        """
+        # Building takes a while and tells of it, so it stays in the thread that a signal reaches.
+        ready: list[tuple[Entry, Bench]] = []
+        for entry in entries:
+            try:
+                bench = self._bench_for(Placement(entry.scenario, self._device))
+            except Unsupported as error:
+                yield self._result(entry, decide([], not_run=[NotRun(FAULT, str(error))]))
+            else:
+                bench.prepare()
+                ready.append((entry, bench))
+        # Enough to keep the host busy. With more, each result would only come later.
+        at_once = max((min(b.room.jobs, int(b.room.cpus) + 1) for _, b in ready), default=1)
+        pool = ThreadPoolExecutor(at_once)
         try:
-            bench = self._bench_for(placement)
-        except Unsupported as error:
-            return self._result(entry, decide([], not_run=[NotRun(FAULT, str(error))]))
-        bench.prepare()
-        trial = _Trial(entry, placement, bench, repeat)
+            trials = [pool.submit(self._judge, entry, bench, repeat) for entry, bench in ready]
+            for trial in as_completed(trials):
+                yield trial.result()
+        finally:
+            self._benches.cancel.set()
+            pool.shutdown(cancel_futures=True)
+            self._benches.cancel.clear()
+
+    def _judge(self, entry: Entry, bench: Bench, repeat: int) -> Result:
+        trial = Trial(entry, Placement(entry.scenario, self._device), bench, repeat)
         try:
             decision = trial.conduct()
             self.facts = bench.facts
@@ -103,52 +122,3 @@ class Session:
                 bench.check(placement.conditions(case))
 
         return self._benches.first(check)
-
-
-class _Trial:
-    """The cases of one scenario, each run only if the ones before it call for that."""
-
-    def __init__(self, entry: Entry, placement: Placement, bench: Bench, repeat: int) -> None:
-        self.runs: list[Run] = []
-        self.not_run: list[NotRun] = []
-        self._entry = entry
-        self._scenario = entry.scenario
-        self._placement = placement
-        self._bench = bench
-        self._repeat = repeat
-        self._control: Record | None = None
-
-    def conduct(self) -> Decision:
-        facts = self._bench.facts
-        lacking = facts.lacking(self._placement.needs)
-        workarounds = facts.workarounds(self._scenario.unmask)
-        symptom = reproducing_outcome(self._scenario.symptom)
-        if not lacking and self._run(CONTROL) == {Outcome.CLEAN}:
-            fault = self._run(FAULT)
-            if fault == {symptom}:
-                for case in remedies(self._scenario):
-                    self._run(case)
-            elif fault == {Outcome.CLEAN} and workarounds:
-                self._run(UNMASKED)
-        return decide(
-            self.runs,
-            symptom=symptom,
-            lacking=lacking,
-            not_run=self.not_run,
-            workarounds=workarounds,
-        )
-
-    def _run(self, case: Case) -> set[Outcome]:
-        conditions = self._placement.conditions(case)
-        peak = self._control.peak_memory if self._control else None
-        for index in range(self._repeat):
-            try:
-                record = self._bench.run(self._entry, conditions, peak, index)
-            except Unsupported as error:
-                self.not_run.append(NotRun(case, str(error)))
-                return set()
-            finding = assess(record, self._scenario.symptom, self._control)
-            self.runs.append(self._bench.summarise(case, record, finding))
-        if case == CONTROL:
-            self._control = record
-        return {run.outcome for run in self.runs if run.case == case}

@@ -1,26 +1,38 @@
 """Starts RANKS copies of a script with the environment that torchrun would give them.
 
 It is faster than torchrun, and works on an image whose torchrun is broken. It prints nothing, so
-whatever is in the log is the workload's. Usage: python -m harness.inside.launcher RANKS SCRIPT ...
+whatever is in the log is the workload's.
+
+Usage: python -m harness.inside.launcher [--preload] RANKS SCRIPT ...
 """
 
+import gc
+import importlib.util
 import os
+import runpy
 import signal
 import sys
-from typing import List
+import warnings
+from typing import Dict, List, NoReturn
+
+from harness.inside import layout
 
 # How long the other ranks get, after one has failed, to print their own errors.
 GRACE_SECONDS = 2
 
 
-def launch(ranks: int, command: List[str]) -> int:
+def launch(ranks: int, command: List[str], preload: bool) -> int:
+    forked = preload and import_torch()
     for rank in range(ranks):
         env = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": "29500", "WORLD_SIZE": str(ranks)}
         env.update(os.environ, RANK=str(rank), LOCAL_RANK=str(rank), LOCAL_WORLD_SIZE=str(ranks))
-        os.spawnve(os.P_NOWAIT, sys.executable, [sys.executable, *command], env)
+        if not forked:
+            os.spawnve(os.P_NOWAIT, sys.executable, [sys.executable, *command], env)
+        elif fork() == 0:
+            become_rank(command, env)
     first_failure = 0
     # Any rank that is left ends with the container.
-    signal.signal(signal.SIGALRM, lambda *_: sys.exit(first_failure))
+    signal.signal(signal.SIGALRM, lambda *_: os._exit(first_failure))
     for _ in range(ranks):
         status = os.wait()[1]
         if status and not first_failure:
@@ -30,5 +42,41 @@ def launch(ranks: int, command: List[str]) -> int:
     return first_failure
 
 
+def import_torch() -> bool:
+    """Once for all ranks. If it fails they start afresh, and show the error as the target's."""
+    if not hasattr(os, "register_at_fork"):  # Python 3.6, where no fork is watched for a hang
+        return False
+    gc.disable()  # collecting is a fifth of the import's time, and frees next to nothing
+    try:
+        for name in ("torch", "torch._dynamo"):  # the second is what DDP imports, from torch 2.1
+            if importlib.util.find_spec(name):
+                importlib.import_module(name)
+    except Exception:
+        return False
+    finally:
+        gc.freeze()
+        gc.enable()
+    return True
+
+
+def fork() -> int:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of the thread that watches for a hang
+        return os.fork()
+
+
+def become_rank(command: List[str], env: Dict[str, str]) -> NoReturn:
+    os.environ.update(env)
+    # /proc shows a fork with its parent's environment, so its stack is told by this.
+    with open("/proc/self/comm", "w") as name:
+        name.write(layout.RANK_NAME + env["RANK"])
+    sys.argv = command
+    sys.path[0] = os.path.dirname(command[0])
+    runpy.run_path(command[0], run_name="__main__")
+    sys.exit(0)
+
+
 if __name__ == "__main__":
-    sys.exit(launch(int(sys.argv[1]), sys.argv[2:]))
+    preload = sys.argv[1] == "--preload"
+    ranks, *command = sys.argv[1 + preload :]
+    os._exit(launch(int(ranks), command, preload))  # tearing torch down would take a while

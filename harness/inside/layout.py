@@ -8,3 +8,5 @@ MOVES_FILE = ROOT + "/moves"
 READY_FOLDER = ROOT + "/ready"
 STACKS_FOLDER = ROOT + "/stacks"
 WORKING_FOLDER = ROOT + "/work"
+# With its number, the name of a rank's process if that was forked and not started afresh.
+RANK_NAME = "RANK="

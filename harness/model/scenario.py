@@ -33,6 +33,7 @@ class Workload:
     ranks: int = 2
     launcher: Launcher = "plain"
     deadline: float = 120
+    preload: bool = False
 
     def __post_init__(self) -> None:
         valid = isinstance(self.script, str) and self.script.endswith(".py")
@@ -41,6 +42,9 @@ class Workload:
         checks.choice(self.launcher, "launcher", get_args(Launcher))
         valid = type(self.deadline) in (int, float) and 0 < self.deadline < 1e6
         checks.require(valid, "deadline", self.deadline, "a positive number of seconds")
+        checks.flag(self.preload, "preload")
+        valid = not self.preload or self.launcher == "plain"
+        checks.require(valid, "launcher", self.launcher, "'plain' with preload=True")
 
 
 @dataclass(frozen=True)

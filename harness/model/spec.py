@@ -60,14 +60,17 @@ class Spec:
         return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
-def launch_command(workload: Workload, facts: Facts, launch: Launch | None = None) -> list[str]:
+def launch_command(
+    workload: Workload, facts: Facts, launch: Launch | None = None, *, preload: bool = False
+) -> list[str]:
     launch = launch or Launch()
     script = f"{WORKLOAD_FOLDER}/{PurePosixPath(workload.script).name}"
     launcher, ranks = launch.launcher or workload.launcher, str(launch.ranks or workload.ranks)
     if launcher == "none":
         return [facts.python, script]
     if launcher == "plain":
-        return [facts.python, "-m", "harness.inside.launcher", ranks, script]
+        flags = ["--preload"] if preload else []
+        return [facts.python, "-m", "harness.inside.launcher", *flags, ranks, script]
     if launcher == "torchrun":
         return [
             *(facts.python, "-m", "torch.distributed.run", f"--nproc_per_node={ranks}"),

@@ -1,4 +1,4 @@
-from harness import Conditions, Crash, Scenario, Source
+from harness import Conditions, Crash, Scenario, Source, Workload
 
 # A download or a save that was cut short gives it too.
 TRUNCATED = r"PytorchStreamReader failed reading zip archive: failed finding central dir"
@@ -15,6 +15,7 @@ scenario = Scenario(
     ],
     trigger="inferred",
     needs=["torch"],
+    workload=Workload(preload=True),
     control=Conditions(args={"wait": "barrier"}),
     fault=Conditions(args={"wait": "no"}),
     symptom=Crash(TRUNCATED),

@@ -1,4 +1,4 @@
-from harness import Conditions, Hang, Scenario, Source
+from harness import Conditions, Hang, Scenario, Source, Workload
 
 scenario = Scenario(
     id="ddp-collective-mismatch",
@@ -11,6 +11,7 @@ scenario = Scenario(
     ],
     trigger="confirmed",
     needs=["torch"],
+    workload=Workload(preload=True),
     fault=Conditions(args={"only-rank-0": True}),
     symptom=Hang(
         r"Detected mismatch between collectives on ranks",  # with TORCH_DISTRIBUTED_DEBUG=DETAIL

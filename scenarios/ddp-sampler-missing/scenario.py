@@ -1,4 +1,4 @@
-from harness import Conditions, Scenario, Source, WrongResult
+from harness import Conditions, Scenario, Source, Workload, WrongResult
 
 scenario = Scenario(
     id="ddp-sampler-missing",
@@ -13,6 +13,7 @@ scenario = Scenario(
     ],
     trigger="confirmed",
     needs=["torch"],
+    workload=Workload(preload=True),
     control=Conditions(args={"sampler": "distributed"}),
     fault=Conditions(args={"sampler": "sequential"}),
     symptom=WrongResult(),

@@ -1,4 +1,4 @@
-from harness import Conditions, Hang, Scenario, Source
+from harness import Conditions, Hang, Scenario, Source, Workload
 
 scenario = Scenario(
     id="ddp-uneven-inputs",
@@ -10,6 +10,7 @@ scenario = Scenario(
     ],
     trigger="confirmed",
     needs=["torch"],
+    workload=Workload(preload=True),
     fault=Conditions(args={"samples": 9}),
     symptom=Hang(r'torch/autograd/__init__\.py", line \d+ in backward$'),
     fixes={

@@ -1,4 +1,4 @@
-from harness import Conditions, Crash, Production, Scenario, Source
+from harness import Conditions, Crash, Production, Scenario, Source, Workload
 
 scenario = Scenario(
     id="shm-dataloader",
@@ -10,6 +10,7 @@ scenario = Scenario(
     ],
     trigger="confirmed",
     needs=["torch"],
+    workload=Workload(preload=True),
     fault=Conditions(shm="64m"),
     symptom=Crash(
         r"DataLoader worker \(pid \d+\) is killed by signal: Bus error",

@@ -1,4 +1,4 @@
-from harness import Conditions, Crash, Scenario, Source
+from harness import Conditions, Crash, Scenario, Source, Workload
 
 NO_PATH = r"OSError: \[Errno 28\] No space left on device(?!: ')"
 # Modules that write to a disk, should the traceback go through one.
@@ -13,6 +13,7 @@ scenario = Scenario(
     sources=[Source("Azure ML Q&A, March 2024: Can't run training in multi-gpu setting")],
     trigger="inferred",
     needs=["torch"],
+    workload=Workload(preload=True),
     fault=Conditions(shm="64m", tmp="256m"),
     symptom=Crash(
         NO_PATH, r"OSError: \[Errno 28\] No space left on device: '/dev/shm/", evidence="shm-full"

@@ -1,0 +1,125 @@
+"""Runs side by side, and ranks that are forked from one import of torch."""
+
+import math
+from contextlib import closing
+from itertools import combinations
+from pathlib import Path
+
+import pytest
+
+from harness import catalogue
+from harness.progress import to_stderr
+from harness.runtimes.allowance import allowance
+from harness.session import Session
+from harness.store import Store
+from support import BARE, FILL_SHM, cli, declare, judged, outcomes, verdicts
+
+TARGET = f"stack:{BARE}"
+# Containers share the host's monotonic clock.
+TIMED = """
+    import time
+    print("span", time.monotonic())
+    time.sleep(0.4)
+    print("span", time.monotonic())
+"""
+FIXES = "{name: Conditions(shm='64m', env={'NAME': name}%s) for name in 'abc'}"
+
+
+def overlaps(results):
+    logs = [Path(run["log"]).read_text() for one in results["scenarios"] for run in one["runs"]]
+    spans = [[float(line[5:]) for line in log.splitlines() if line[:5] == "span "] for log in logs]
+    return sum(min(a) < max(b) and min(b) < max(a) for a, b in combinations(spans, 2))
+
+
+@pytest.mark.parametrize(
+    ("jobs", "limit", "together"),
+    [("", "", True), ("1", "", False), ("", ", ulimits={'msgqueue': 4096}", False)],
+)
+def test_fixes_run_side_by_side_unless_they_could_disturb_each_other(runc, jobs, limit, together):
+    declare(script=TIMED + FILL_SHM, fixes=FIXES % limit, workload="Workload(ranks=1)")
+    code, results, _ = judged("mine", "--target", TARGET, env={"DDP_HARNESS_JOBS": jobs})
+    assert (code, verdicts(results)) == (0, {"mine": "reproduced"})
+    cases = list(outcomes(results["scenarios"][0]))
+    assert cases == ["control", "fault", "fix[a]", "fix[b]", "fix[c]"]
+    assert bool(overlaps(results)) == together
+
+
+@pytest.mark.parametrize("jobs", ["0", "many", "-1", "²"])
+def test_a_bad_number_of_jobs_is_an_input_error(jobs):
+    done = cli("run", "cma-ucx", env={"DDP_HARNESS_JOBS": jobs})
+    assert (done.returncode, "DDP_HARNESS_JOBS" in done.stderr) == (2, True)
+
+
+def test_closing_the_results_ends_the_runs_under_way_and_the_session_goes_on(runc):
+    folders = [
+        declare("endless", script="import signal; signal.pause()"),
+        declare("quick"),
+    ]
+    entries = [catalogue.load((folder / "scenario.py").resolve())[0] for folder in folders]
+    store = Store(Path("records/one"))
+    with closing(Session(TARGET, "runc", entries, store, to_stderr)) as session:
+        with closing(session.judge_all(entries)) as results:
+            assert next(results).id == "quick"
+            started = [path for path in store.folder.glob("*/") if path.name[0] != "."]
+            [unfinished] = [path for path in started if not (path / "record.json").exists()]
+        assert not (unfinished / "record.json").exists()
+        assert session.judge(entries[1]).verdict == "reproduced"
+
+
+@pytest.mark.parametrize(
+    ("own", "files", "allowed"),
+    [
+        ("0::/a/b", {"a/memory.max": "900", "a/b/memory.max": "max"}, (900, math.inf)),
+        ("0::/a/b", {"a/cpu.max": "max 100", "a/b/cpu.max": "150 100"}, (math.inf, 1.5)),
+        # In a container with no cgroup namespace, the mount is the job's own cgroup.
+        ("4:memory:/docker/x", {"memory/memory.limit_in_bytes": "700"}, (700, math.inf)),
+        (
+            "3:cpu,cpuacct:/",
+            {"cpu,cpuacct/cpu.cfs_quota_us": "200", "cpu,cpuacct/cpu.cfs_period_us": "100"},
+            (math.inf, 2),
+        ),
+        (None, {}, (math.inf, math.inf)),
+    ],
+)
+def test_the_limits_on_the_harness_itself_bound_the_room(tmp_path, own, files, allowed):
+    for name, text in {**files, **({"own": own} if own else {})}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    assert allowance(tmp_path, tmp_path / "own") == allowed
+
+
+WHO_AM_I = """
+    import os, sys
+    was_loaded = "torch" in sys.modules
+    from harness.inside import job
+    import beside
+    seen = [was_loaded, __name__, sys.argv[1:], os.environ["LOCAL_RANK"]]
+    job.report(seen, expected=[True, "__main__", ["--size", "3"], str(job.rank())])
+    if "STALL" in os.environ:
+        job.ready()
+        import signal
+        signal.pause()
+"""
+
+
+def test_forked_ranks_run_as_scripts_and_each_has_its_stack_in_a_hang(runc, reference):
+    folder = declare(
+        script=WHO_AM_I,
+        workload="Workload(preload=True)",
+        control="Conditions(args={'size': 3})",
+        fault="Conditions(env={'STALL': '1'})",
+        symptom="Hang(r'signal.pause', patience=0.5)",
+        fixes="{'unproved': Conditions(gpus=99)}",
+    )
+    (folder / "beside.py").touch()
+    _, results, _ = judged("mine", "--runtime", "runc")
+    [scenario] = results["scenarios"]
+    assert outcomes(scenario) == {"control": "clean", "fault": "symptom"}
+    stacks = Path(scenario["runs"][1]["log"]).with_name("stacks.txt").read_text()
+    assert " of rank 0," in stacks
+    assert " of rank 1," in stacks
+
+
+def test_preloading_is_passed_over_where_it_cannot_work(runc):
+    declare(workload="Workload(preload=True)")
+    assert verdicts(judged("mine", "--target", TARGET)[1]) == {"mine": "reproduced"}
