@@ -94,7 +94,7 @@ WHO_AM_I = """
     from harness.inside import job
     import beside
     seen = [was_loaded, __name__, sys.argv[1:], os.environ["LOCAL_RANK"]]
-    job.report(seen, expected=[True, "__main__", ["--size", "3"], str(job.rank())])
+    job.report(seen, expected=[True, "__main__", ["--size=3"], str(job.rank())])
     if "STALL" in os.environ:
         job.ready()
         import signal

@@ -50,7 +50,8 @@ def _answer(pid: int) -> str:
 
 
 def _heading(pid: int) -> str:
-    rank = _RANK.search(procfs.text(f"/proc/{pid}/environ") or "")
+    name_and_env = (procfs.text(f"/proc/{pid}/{file}") or "" for file in ("comm", "environ"))
+    rank = _RANK.search("\0".join(name_and_env))
     command = " ".join((procfs.text(f"/proc/{pid}/cmdline") or "").replace("\0", " ").split())
     whose = f" of rank {rank.group(1)}" if rank else ""
     return f"Process {pid}{whose}, child of {_status(pid, 'PPid', '?')}: {command:.200}"
