@@ -14,6 +14,7 @@ from typer.core import TyperGroup
 from harness import __version__
 from harness.cli import completion
 from harness.errors import HarnessError, HostError, one_line
+from harness.signals import interruptible
 
 # Each command's module in this package, and its function or Typer there. In the order of --help.
 COMMANDS = {
@@ -23,6 +24,7 @@ COMMANDS = {
     "run": "run:run",
     "gate": "gate:gate",
     "compare": "compare:compare",
+    "merge": "merge:merge",
     "report": "report:report",
     "profile": "profile:profile",
     "bisect": "bisect:bisect",
@@ -87,7 +89,8 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # logs hold any character; locales do not
     completion.listen()
     try:
-        _invoke()
+        with interruptible():
+            _invoke()
     except HarnessError as error:
         _fail(error)
     except BrokenPipeError:

@@ -1,7 +1,7 @@
 """`ddp-harness compare`."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +10,7 @@ import typer
 
 from harness import catalogue, paths
 from harness.cli import completion
+from harness.cli.keeper import Keeper, Verdicts
 from harness.cli.options import JsonFile, Only, Runtime, ScenarioFolders
 from harness.cli.outputs import HtmlFile, JunitFile, MarkdownFile, Outputs
 from harness.errors import InputError, unknown
@@ -17,7 +18,6 @@ from harness.model import comparison
 from harness.model.document import ResultsFile
 from harness.progress import to_stderr
 from harness.reports.comparison_digest import digest_comparison
-from harness.reports.results_file import results_document
 from harness.reports.terminal import print_report
 from harness.session import Session
 from harness.store import Store
@@ -43,20 +43,25 @@ def compare(
     """Show what an upgrade changes. Exit 0: no worse; 1: worse; 2: wrong input; 3: cannot tell."""
     outputs = Outputs(json=json_file, junit=junit, markdown=markdown, html=html)
     files = [name for name in (old, new) if _is_file_name(name)]
-    outputs.check(*map(Path, files))
+    outputs.claim(*map(Path, files))
     sides = {name: _saved(Path(name), only or ()) for name in files}
     gates = [name for name, results in sides.items() if results.gate]
     if gates and {old, new} != set(gates):
         way_out = f"Compare it with another gate's results, or run `gate --baseline {gates[0]}`."
         raise InputError(f"{gates[0]} holds a gate's results, and the other side does not", way_out)
+    store = Store(paths.new_invocation_folder(Path.cwd()))
+    keeper = Keeper(outputs, store.folder)
     if targets := [name for name in dict.fromkeys((old, new)) if name not in sides]:
         entries = _entries(catalogue.discover(folders or ()), only or (), [*sides.values()])
-        sides |= _run(targets, runtime, entries)
+        kept_as = {name: "old.json" if name == old else "new.json" for name in targets}
+        sides |= _run(kept_as, runtime, entries, store, keeper)
     compared = comparison.compare(sides[old], sides[new])
     report = digest_comparison(compared)
-    # Both targets' runs would bury the differences, and the other formats have them.
-    print_report(replace(report, results=[]), outputs.console())
-    outputs.write(compared, report)
+    with keeper.finishing(compared, report):
+        if store.folder.exists():
+            to_stderr(f"records: {store.folder.relative_to(Path.cwd())}")
+        # Both targets' runs would bury the differences, and the other formats have them.
+        print_report(replace(report, results=[]), outputs.console())
     raise typer.Exit(compared.exit_code)
 
 
@@ -96,22 +101,23 @@ def _entries(
 
 
 def _run(
-    targets: Sequence[str], runtime: str, entries: Sequence[catalogue.Entry]
+    targets: Mapping[str, str],
+    runtime: str,
+    entries: Sequence[catalogue.Entry],
+    store: Store,
+    keeper: Keeper,
 ) -> dict[str, ResultsFile]:
-    store = Store(paths.new_invocation_folder(Path.cwd()))
-    sides = {}
-    with ExitStack() as stack:
-        # Both are resolved first, so that a slip in NEW does not wait for OLD's runs.
-        sessions = {
-            name: stack.enter_context(closing(Session(name, runtime, entries, store, to_stderr)))
-            for name in targets
-        }
-        for name, session in sessions.items():
-            results = []
-            for entry in entries:
-                results.append(result := session.judge(entry))
-                to_stderr(f"{result.id}: {result.verdict.value} ({name})")
-            sides[name] = results_document(session.target, session.facts, results)
-    if store.folder.exists():
-        to_stderr(f"records: {store.folder.relative_to(Path.cwd())}")
-    return sides
+    """`targets` has the name under which each one's results are kept among the records."""
+    # Both are resolved first, so that a slip in NEW does not wait for OLD's runs.
+    sides = {
+        name: Verdicts(Session(name, runtime, entries, store, to_stderr), entries)
+        for name in targets
+    }
+    with keeper.working():
+        for name, side in sides.items():
+            with closing(side.session), closing(side.session.judge_all(entries)) as results:
+                for result in results:
+                    side.add(result)
+                    keeper.record(keeper.marked(side.document(), side.ids), targets[name])
+                    to_stderr(f"{result.id}: {result.verdict.value} ({name}); {side.progress}")
+    return {name: keeper.marked(side.document(), side.ids) for name, side in sides.items()}

@@ -10,21 +10,25 @@ import typer
 from harness import catalogue, paths
 from harness.benches import Benches
 from harness.cli import completion
+from harness.cli.keeper import Keeper
 from harness.cli.options import (
     JsonFile,
     Only,
     Runtime,
     ScenarioFolders,
-    check_output_file,
     write_json,
 )
 from harness.cli.outputs import HtmlFile, JunitFile, MarkdownFile, Outputs
 from harness.cli.own_command import CommandTimeout, Copies, own_command
-from harness.errors import InputError
+from harness.errors import HostError, InputError
 from harness.model.demand import Demand
+from harness.model.document import ResultsFile
+from harness.model.scope import COMMAND_ID
 from harness.model.sizes import MIB
 from harness.progress import to_stderr
+from harness.reports.destination import check_output_file
 from harness.reports.digest import digest
+from harness.reports.results_file import results_document
 from harness.reports.terminal import print_report
 from harness.store import Store
 
@@ -76,11 +80,11 @@ def gate(
     folders: ScenarioFolders = None,
 ) -> None:
     """Judge a target under your job's limits. Exit 0: green; 1: red; 2: input; 3: cannot tell."""
-    from harness.gate.brief import next_baseline, read_brief
+    from harness.gate.brief import read_brief
     from harness.gate.judge import Gate
 
     outputs = Outputs(json=json_file, junit=junit, markdown=markdown, html=html)
-    outputs.check(profile, *filter(None, [baseline]))
+    outputs.claim(profile, *filter(None, [baseline]))
     if accept and baseline:
         check_output_file("--baseline", str(baseline.absolute()))
     if copy and command is None:
@@ -100,17 +104,39 @@ def gate(
     left_out = [entry.scenario.id for entry in _gating(known, ()) if entry not in entries]
     store = Store(paths.new_invocation_folder(Path.cwd()))
     benches = Benches(target, runtime, known, store, to_stderr)
-    with closing(Gate(benches, known, brief, to_stderr)) as judge:
-        results = judge.judge([*entries, *commands], left_out)
+    wanted = [*(entry.scenario.id for entry in entries), *(COMMAND_ID for _ in commands)]
+    keeper = Keeper(outputs, store.folder)
+    results = results_document(benches.target, None, [])
+
+    def keep(so_far: ResultsFile) -> None:
+        nonlocal results
+        results = so_far
+        keeper.checkpoint(so_far, wanted)
+
+    with keeper.working(), closing(Gate(benches, known, brief, to_stderr)) as judge:
+        results = judge.judge([*entries, *commands], left_out, keep)
+    results = keeper.marked(results, wanted)
+    keeper.record(results)
     report = digest([results])
-    if accept and baseline:
-        if results.exit_code == 0:
-            write_json(str(baseline.absolute()), next_baseline(results, brief.policy.baseline))
-        written = "wrote" if results.exit_code == 0 else "the gate is not green, so did not write"
-        to_stderr(f"{written} the baseline {baseline}")
-    print_report(report, outputs.console())
-    outputs.write(results, report)
+    with keeper.finishing(results, report):
+        if accept and baseline:
+            _accept(baseline, results, brief.policy.baseline)
+        print_report(report, outputs.console())
     raise typer.Exit(results.exit_code)
+
+
+def _accept(baseline: Path, results: ResultsFile, old: ResultsFile | None) -> None:
+    from harness.gate.brief import next_baseline
+
+    if results.exit_code != 0:
+        to_stderr(f"the gate is not green, so did not write the baseline {baseline}")
+        return
+    try:
+        write_json(str(baseline.absolute()), next_baseline(results, old))
+    except OSError as error:
+        cause = f"cannot write the baseline {baseline}: {error.strerror}"
+        raise HostError(cause, "It is as it was. Check the free disk space.") from None
+    to_stderr(f"wrote the baseline {baseline}")
 
 
 def _gating(known: Sequence[catalogue.Entry], only: Sequence[str]) -> list[catalogue.Entry]:

@@ -1,20 +1,24 @@
 """The files that a command writes its results to."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from harness.cli.options import (
+from harness.errors import HarnessError, HostError, InputError
+from harness.model.result import Status
+from harness.reports.destination import (
     STANDARD_OUTPUT,
     check_output_file,
+    drop_earlier,
+    earlier,
     is_stream,
-    write_json,
+    set_aside,
     write_output,
 )
-from harness.errors import InputError
 from harness.reports.report import Report
 
 if TYPE_CHECKING:
@@ -55,6 +59,12 @@ class Outputs:
                 )
             taken[place] = f"--{name}"
 
+    def claim(self, *inputs: Path) -> None:
+        """Checks them, and moves what an earlier run left there out of the way."""
+        self.check(*inputs)
+        for file in filter(None, vars(self).values()):
+            set_aside(file)
+
     def console(self) -> "Console":
         """Where to talk to the user, which is never in the middle of a document."""
         from rich.console import Console
@@ -62,18 +72,49 @@ class Outputs:
         stderr = STANDARD_OUTPUT in vars(self).values()
         return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
-    def write(self, document: object, report: Report) -> None:
+    def write(self, document: object, report: Report, *, is_whole: bool = True) -> None:
+        """Each that can be written, before it raises for any that cannot."""
+        failures: dict[str, OSError] = {}
+        for file, text in self._rendered(document, report):
+            try:
+                write_output(file, text)
+                if is_whole:
+                    drop_earlier(file)
+            except OSError as error:
+                failures[file] = error
+        if failures:
+            raise _unwritten(failures, report.status)
+
+    def _rendered(self, document: object, report: Report) -> Iterator[tuple[str, str]]:
         if self.json:
-            write_json(self.json, document)
+            from harness.reports.results_file import to_json
+
+            yield self.json, to_json(document)
         if self.junit:
             from harness.reports.junit import to_junit
 
-            write_output(self.junit, to_junit(report))
+            yield self.junit, to_junit(report)
         if self.markdown:
             from harness.reports.markdown import to_markdown
 
-            write_output(self.markdown, to_markdown(report))
+            yield self.markdown, to_markdown(report)
         if self.html:
             from harness.reports.html import to_html
 
-            write_output(self.html, to_html(report))
+            yield self.html, to_html(report)
+
+
+def _unwritten(failures: dict[str, OSError], status: Status) -> Exception:
+    if all(isinstance(error, BrokenPipeError) for error in failures.values()):
+        return BrokenPipeError()
+    causes = [f"cannot write {file}: {error.strerror}" for file, error in failures.items()]
+    kept = [f" The earlier one is {earlier(file)}." for file in failures if earlier(file).exists()]
+    way_out = "Check the free disk space, and the folder's permissions." + "".join(kept)
+    return outranked(HostError("; ".join(causes), way_out), status)
+
+
+def outranked(error: HarnessError, status: Status) -> HarnessError:
+    """A failure that was judged stays exit 1, whatever befalls the host afterwards."""
+    if status == Status.FAIL:
+        error.exit_code = 1
+    return error

@@ -36,12 +36,13 @@ def report(
         ),
     ] = False,
 ) -> None:
-    """Render saved results, side by side. Exit 0 once they are rendered, whatever they say."""
+    """Render results side by side. Exit 0 whatever they say, but 3 if one is incomplete."""
     from harness.reports.reading import read_results
 
     outputs = Outputs(junit=junit, markdown=markdown, html=html)
-    outputs.check(*files)
+    outputs.claim(*files)
     results = [read_results(file) for file in files]
     summary = digest(results)
     outputs.write(results, summary)
     print_report(summary, outputs.console())
+    raise typer.Exit(3 if any(one.incomplete for one in results) else 0)

@@ -1,6 +1,8 @@
 """`ddp-harness run`."""
 
+from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,16 +10,18 @@ import typer
 
 from harness import catalogue, gpu_runs, paths
 from harness.cli import completion, own_fix
+from harness.cli.keeper import Keeper, Verdicts
 from harness.cli.options import JsonFile, Runtime, ScenarioFolders
 from harness.cli.outputs import HtmlFile, JunitFile, MarkdownFile, Outputs
 from harness.errors import InputError
 from harness.model.cases import gpus_of
-from harness.model.result import CUDA_REFERENCE, REFERENCE, Result, Status, exit_code
+from harness.model.document import ResultsFile, ShardEntry
+from harness.model.result import CUDA_REFERENCE, REFERENCE, Result, Status
+from harness.model.sharding import Shard, cost_of, parse_shard
 from harness.progress import to_stderr
 from harness.reports import text
 from harness.reports.digest import digest
 from harness.reports.printable import printable
-from harness.reports.results_file import results_document
 from harness.reports.terminal import COLOURS
 from harness.session import Session
 from harness.store import Store
@@ -53,6 +57,9 @@ def run(
         bool, typer.Option("--record", help=f"Note those that ran on one in {gpu_runs.FILE}.")
     ] = False,
     repeat: Annotated[int, typer.Option(min=1, metavar="N", help="Run each case N times.")] = 1,
+    shard: Annotated[
+        str | None, typer.Option(metavar="I/N", help="Only part I of N, for `merge` to join.")
+    ] = None,
     json_file: JsonFile = None,
     junit: JunitFile = None,
     markdown: MarkdownFile = None,
@@ -74,7 +81,8 @@ def run(
     if target and len(target) > 1:
         raise InputError("run takes one --target", "Run it once for each, or use pytest.")
     outputs = Outputs(json=json_file, junit=junit, markdown=markdown, html=html)
-    outputs.check()
+    outputs.claim()
+    part = None if shard is None else parse_shard(shard)
     entries = catalogue.select(catalogue.discover(folders or ()), ids or ())
     fix = own_fix.OwnFix(
         shm_size=shm_size,
@@ -99,30 +107,70 @@ def run(
         )
     entries = on_gpu if only_gpu else entries
     store = Store(paths.new_invocation_folder(Path.cwd()))
-    console = outputs.console()
     default = CUDA_REFERENCE if device == "cuda" or entries == on_gpu else REFERENCE
     name = target[0] if target else default
+    # It is told of every shard's scenarios, so that each shard probes the target alike.
     session = Session(name, runtime, entries, store, to_stderr, device=device, record=record)
-    with closing(session):
-        results = [_judge(session, entry, repeat, console, fix) for entry in entries]
-    document = results_document(session.target, session.facts, results)
-    outputs.write(document, digest([document]))
-    statuses = [result.status for result in results]
-    if fix and any(map(own_fix.why_untried, results)):
-        statuses.append(Status.CANNOT_TELL)
-    console.out(text.tally([result.verdict.value for result in results]))
-    if set(statuses) == {Status.SKIP}:
-        console.out(text.nothing_judged(name), style="bold red")
-    if store.folder.exists():
-        console.out(f"records: {store.folder.relative_to(Path.cwd())}")
-    raise typer.Exit(exit_code(statuses))
+    mine, label = _share(entries, part, session.target.name)
+    verdicts, keeper = Verdicts(session, mine), Keeper(outputs, store.folder)
+    by_id, console = {entry.scenario.id: entry for entry in mine}, outputs.console()
+
+    def so_far() -> ResultsFile:
+        return replace(verdicts.document(), shard=label)
+
+    with (
+        keeper.working(),
+        closing(session),
+        closing(session.judge_all(mine, repeat)) as results,
+        console.status(verdicts.progress, spinner="line") as spinner,
+    ):
+        keeper.checkpoint(so_far(), verdicts.ids)
+        for result in results:
+            verdicts.add(result)
+            keeper.checkpoint(so_far(), verdicts.ids)
+            _print_result(result, by_id[result.id], console, fix)
+            spinner.update(verdicts.progress)
+            if len(mine) > 1 and not console.is_terminal:
+                to_stderr(verdicts.progress)
+    document = keeper.marked(so_far(), verdicts.ids)
+    keeper.record(document)
+    with keeper.finishing(document, digest([document])):
+        code = _conclude(document, console, is_saved=json_file is not None)
+        if store.folder.exists():
+            console.out(f"records: {store.folder.relative_to(Path.cwd())}")
+    untried = fix and any(map(own_fix.why_untried, verdicts.results))
+    raise typer.Exit(code or (3 if untried else 0))
 
 
-def _judge(
-    session: Session, entry: catalogue.Entry, repeat: int, console: "Console", fix: own_fix.OwnFix
-) -> Result:
-    with console.status(f"running {entry.scenario.id}", spinner="line"):
-        result = session.judge(entry, repeat)
+def _share(
+    entries: Sequence[catalogue.Entry], shard: Shard | None, target: str
+) -> tuple[Sequence[catalogue.Entry], ShardEntry | None]:
+    if shard is None:
+        return entries, None
+    costs = {entry.scenario.id: cost_of(entry.scenario) for entry in entries}
+    mine = shard.share(costs)
+    label = ShardEntry(**vars(shard), selection=tuple(costs), targets=(target,))
+    return [entry for entry in entries if entry.scenario.id in mine], label
+
+
+def _conclude(document: ResultsFile, console: "Console", *, is_saved: bool) -> int:
+    """Prints the last lines, and returns the exit code."""
+    if document.scenarios:
+        console.out(text.tally([entry.verdict.value for entry in document.scenarios]))
+    if document.incomplete:
+        console.out(printable(f"incomplete: {document.incomplete}"), style="bold red")
+    elif set(document.statuses) <= {Status.SKIP}:
+        # Skips that are saved nowhere never reach `merge`, and could be all that there is.
+        if document.is_one_of_several and (is_saved or not document.scenarios):
+            console.out(text.LEFT_TO_MERGE, style="yellow")
+            return 0
+        console.out(text.nothing_judged(document.target.name), style="bold red")
+    return document.exit_code
+
+
+def _print_result(
+    result: Result, entry: catalogue.Entry, console: "Console", fix: own_fix.OwnFix
+) -> None:
     console.out(text.headline(result), style=f"bold {COLOURS[result.status]}")
     console.out(printable("\n".join(text.details(result))))
     if result.status in (Status.FAIL, Status.CANNOT_TELL):
@@ -131,4 +179,3 @@ def _judge(
     if fix and (why := own_fix.why_untried(result)):
         console.out(f"  your fix was not tried, since {why}", style="bold")
     console.out("")
-    return result

@@ -69,6 +69,12 @@ def _baseline(path: Path | None, accept: bool) -> ResultsFile | None:
     if not path.exists():
         raise InputError(f"there is no baseline {path}", "Create it by running once with --accept.")
     baseline = read_results(path)
+    if baseline.incomplete:
+        cause = f"{path} is incomplete ({baseline.incomplete.reason}), and so is no baseline"
+        raise InputError(cause, "Give the results of a run that reached its end.")
+    if baseline.is_one_of_several:
+        cause = f"{path} is one shard of several, and so is no baseline"
+        raise InputError(cause, "Join the shards with `ddp-harness merge`.")
     for waiver in baseline.waivers:
         if not waiver.reason.strip():
             cause = f"{path}: the waiver for {waiver.id} has no reason"

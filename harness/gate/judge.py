@@ -1,6 +1,6 @@
 """Runs the production cases, and puts their verdicts into a results file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -56,8 +56,17 @@ class Gate:
     def close(self) -> None:
         self._benches.close()
 
-    def judge(self, subjects: Sequence[Subject], left_out: Sequence[str] = ()) -> ResultsFile:
-        """Raises HostError if the target cannot be built. `left_out` are ids, for the summary."""
+    def judge(
+        self,
+        subjects: Sequence[Subject],
+        left_out: Sequence[str] = (),
+        so_far: Callable[[ResultsFile], None] = lambda _: None,
+    ) -> ResultsFile:
+        """Raises HostError if the target cannot be built. `left_out` are ids, for the summary.
+
+        `so_far` is given the results at the start, and after each subject.
+        """
+        so_far(self._document([], left_out))
         try:
             stage = self._stage
         except Unsupported as error:
@@ -70,6 +79,7 @@ class Gate:
         for subject in subjects:
             judged.append(one := self._judge(subject, subjects, remedy))
             remedy = one.inquiry.proved[-1] if one.inquiry and one.inquiry.proved else remedy
+            so_far(self._document(judged, left_out, stage))
         self._unite_fixes(judged, remedy)
         return self._document(judged, left_out, stage)
 

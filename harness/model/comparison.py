@@ -60,6 +60,8 @@ class IgnoredSetting:
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
     format: Literal[1] = FORMAT
+    # Whether either side is. That side says why.
+    incomplete: bool = False
     changes: tuple[Pair, ...]
     unchanged: tuple[Pair, ...]
     not_compared: tuple[Pair, ...]
@@ -76,7 +78,8 @@ class Comparison:
     @property
     def exit_code(self) -> int:
         lost = [Status.FAIL for version in self.versions if version.lost]
-        return exit_code([*(pair.status for pair in self.pairs), *lost])
+        of_the_rest = [Status.CANNOT_TELL] if self.incomplete else []
+        return exit_code([*(pair.status for pair in self.pairs), *lost, *of_the_rest])
 
 
 def compare(old: ResultsFile, new: ResultsFile) -> Comparison:
@@ -86,6 +89,7 @@ def compare(old: ResultsFile, new: ResultsFile) -> Comparison:
     pairs += _findings(old, new)
     both = [pair for pair in pairs if pair.old and pair.new]
     return Comparison(
+        incomplete=bool(old.incomplete or new.incomplete),
         changes=tuple(pair for pair in both if pair.old != pair.new),
         unchanged=tuple(pair for pair in both if pair.old == pair.new),
         not_compared=tuple(pair for pair in pairs if pair not in both),

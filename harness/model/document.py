@@ -212,6 +212,11 @@ class ResultsFile:
         return status_of(scenario.verdict, on_reference and not self.gate, myths)
 
     @property
+    def is_one_of_several(self) -> bool:
+        """Then it is for `merge` to say whether anything was judged."""
+        return self.shard is not None and self.shard.count > 1
+
+    @property
     def statuses(self) -> list[Status]:
         findings = self.gate.findings if self.gate else ()
         of_findings = [status_of(finding.verdict, on_reference=False) for finding in findings]

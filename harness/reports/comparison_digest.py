@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from harness.model.comparison import Comparison, IgnoredSetting, Pair, State, Workaround
 from harness.model.result import Status, overall
 from harness.model.scope import NOTHING_JUDGED
+from harness.reports.digest import INCOMPLETE, incomplete_checks
 from harness.reports.report import Check, Item, Report, Section
 
 _ENDINGS = {Status.PASS: "no worse", Status.FAIL: "worse", Status.CANNOT_TELL: "cannot tell"}
@@ -39,7 +40,7 @@ def digest_comparison(comparison: Comparison) -> Report:
     }
     skipped = [Item(f"{p.id}: {_change(p)}") for p in comparison.pairs if p.status == Status.SKIP]
     return Report(
-        headline=f"{old} -> {new}: {_ENDINGS[status]}",
+        headline=f"{old} -> {new}: {_ENDINGS[status]}" + comparison.incomplete * f" ({INCOMPLETE})",
         status=status,
         opening=[Section(heading, items) for heading, items in opening.items() if items],
         results=[comparison.old, comparison.new],
@@ -51,6 +52,8 @@ def digest_comparison(comparison: Comparison) -> Report:
 def _checks(comparison: Comparison) -> Iterator[Check]:
     target = comparison.new.target.name
     entries = {entry.id: entry for entry in comparison.new.scenarios}
+    yield from incomplete_checks(comparison.old, f"old-{INCOMPLETE}")
+    yield from incomplete_checks(comparison.new, f"new-{INCOMPLETE}")
     for pair in comparison.pairs:
         entry = entries.get(pair.id)
         why = f"; {entry.reason}" if entry and pair.status != Status.PASS else ""

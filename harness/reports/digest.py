@@ -10,6 +10,8 @@ from harness.reports import gate_digest
 from harness.reports.report import Check, Item, Report, Section
 from harness.reports.text import nothing_judged, tally
 
+INCOMPLETE = "incomplete"
+
 
 def digest(results: Sequence[ResultsFile]) -> Report:
     reports = [_digest(one) for one in results]
@@ -20,9 +22,10 @@ def digest(results: Sequence[ResultsFile]) -> Report:
         target = report.results[0].target.name
         return [replace(section, heading=f"{section.heading}: {target}") for section in sections]
 
+    statuses = {report.status for report in reports}
     return Report(
         headline="; ".join(report.headline for report in reports),
-        status=overall(report.status for report in reports),
+        status=Status.SKIP if statuses == {Status.SKIP} else overall(statuses),
         opening=[section for report in reports for section in named(report, report.opening)],
         results=results,
         closing=[section for report in reports for section in named(report, report.closing)],
@@ -32,12 +35,17 @@ def digest(results: Sequence[ResultsFile]) -> Report:
 
 def _digest(results: ResultsFile) -> Report:
     checks = _checks(results)
-    status = overall(check.status for check in checks)
+    statuses = {check.status for check in checks}
+    status = Status.SKIP if statuses <= {Status.SKIP} else overall(statuses)
     if gate := results.gate:
+        unfinished = [Item(check.message, check.status) for check in incomplete_checks(results)]
         return Report(
-            headline=gate_digest.headline(results, gate, status),
+            headline=gate_digest.headline(results, gate, status) + _qualifiers(results),
             status=status,
-            opening=gate_digest.opening(results, gate),
+            opening=[
+                *([Section("Incomplete", unfinished)] if unfinished else []),
+                *gate_digest.opening(results, gate),
+            ],
             results=[results],
             closing=gate_digest.closing(gate),
             checks=checks,
@@ -46,12 +54,24 @@ def _digest(results: ResultsFile) -> Report:
     items = [Item(f"{check.name}: {check.message}", check.status) for check in bad]
     verdicts = [entry.verdict.value for entry in results.scenarios]
     return Report(
-        headline=f"{results.target.name}: {tally(verdicts)}",
+        headline=f"{results.target.name}: {tally(verdicts) or 'no verdict'}{_qualifiers(results)}",
         status=status,
         opening=[Section("Problems", items)] if items else [],
         results=[results],
         checks=checks,
     )
+
+
+def _qualifiers(results: ResultsFile) -> str:
+    shard = f" (shard {results.shard.index}/{results.shard.count})" if results.shard else ""
+    return shard + (f" ({INCOMPLETE})" if results.incomplete else "")
+
+
+def incomplete_checks(results: ResultsFile, name: str = INCOMPLETE) -> list[Check]:
+    if not results.incomplete:
+        return []
+    target, message = results.target.name, str(results.incomplete)
+    return [Check(target=target, name=name, status=Status.CANNOT_TELL, message=message)]
 
 
 def _checks(results: ResultsFile) -> list[Check]:
@@ -67,7 +87,8 @@ def _checks(results: ResultsFile) -> list[Check]:
         for entry in results.scenarios
     ]
     checks += gate_digest.finding_checks(target, results.gate) if results.gate else []
-    if all(check.status == Status.SKIP for check in checks):
+    checks += incomplete_checks(results)
+    if all(check.status == Status.SKIP for check in checks) and not results.is_one_of_several:
         message = nothing_judged(target)
         checks.append(
             Check(target=target, name=NOTHING_JUDGED, status=Status.CANNOT_TELL, message=message)

@@ -12,7 +12,12 @@ from harness.model.sizes import format_size, write_size
 from harness.model.verdict import Verdict
 from harness.reports.report import Check, Item, Section
 
-_COLOURS = {Status.PASS: "green", Status.FAIL: "red", Status.CANNOT_TELL: "cannot tell"}
+_COLOURS = {
+    Status.PASS: "green",
+    Status.FAIL: "red",
+    Status.CANNOT_TELL: "cannot tell",
+    Status.SKIP: "no verdict",
+}
 _BAD = (Status.FAIL, Status.CANNOT_TELL)
 
 

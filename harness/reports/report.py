@@ -39,7 +39,7 @@ class Check:
 @dataclass(frozen=True, kw_only=True)
 class Report:
     headline: str
-    # PASS, FAIL or CANNOT_TELL. Unless it is PASS, one of the checks has it too.
+    # SKIP only for a shard that judged nothing. If it is bad, one of the checks has it too.
     status: Status
     # These go before the matrix of targets and scenarios, and `closing` after it, last of all.
     opening: Sequence[Section] = ()

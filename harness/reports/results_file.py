@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 from harness.model.document import (
@@ -49,7 +49,12 @@ def scenario_entry(result: Result) -> ScenarioEntry:
     )
 
 
-def to_json(document: Any) -> str:
-    """A document, or plain values. Dates are written as ISO 8601."""
-    plain = document if isinstance(document, dict | list) else asdict(document)
-    return json.dumps(plain, indent=2, default=str) + "\n"
+def to_json(document: Any, indent: int | None = 2) -> str:
+    """A document, or plain values. Dates are written as ISO 8601. With no indent it is faster."""
+    return json.dumps(document, indent=indent, default=_plain) + "\n"
+
+
+def _plain(value: Any) -> object:
+    if is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    return str(value)

@@ -15,6 +15,8 @@ from harness.model.verdict import Run
 from harness.reports.results_file import scenario_entry
 from harness.reports.run_table import clipped, run_table
 
+LEFT_TO_MERGE = "this shard judged nothing; `ddp-harness merge` gives the verdict of them all"
+
 
 def headline(result: Result) -> str:
     place = f"{result.target}, {result.runtime}" if result.runtime else result.target
