@@ -1,5 +1,6 @@
 """Runs each CPU scenario's fault again and again while every core is kept busy.
 
+The scenarios run side by side, as they do in `ddp-harness run`.
 Exits 1 unless each showed its symptom every time. Usage: python benchmarks/soak.py --help
 """
 
@@ -9,7 +10,8 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from harness import catalogue, paths, targets
@@ -74,10 +76,12 @@ def main() -> int:
         bench = benches.first()
         bench.prepare()
         print("| Scenario | Symptom | Longest run | Load |\n|---|---|---|---|", flush=True)
-        with busy_cores(args.busy):
-            for entry in entries:
+        with busy_cores(args.busy), ThreadPoolExecutor(bench.room.jobs) as pool, ExitStack() as end:
+            end.callback(benches.cancel.set)
+            soaks = [pool.submit(soak, bench, entry, args.times) for entry in entries]
+            for entry, soaked in zip(entries, soaks, strict=True):
                 try:
-                    shown, longest = soak(bench, entry, args.times)
+                    shown, longest = soaked.result()
                 except Unsupported as error:
                     print(f"| `{entry.scenario.id}` | not run: {error.cause} | | |", flush=True)
                     continue

@@ -63,6 +63,7 @@ def test_the_faults_launcher_is_needed_but_not_in_production():
         (lambda: Conditions(allow_root="no"), "allow_root='no'"),
         (lambda: Conditions(oversubscribe=0), "oversubscribe=0"),
         (lambda: Production(Conditions(ranks=2)), "production's launch"),
+        (lambda: Production(Conditions(since={"torch": "2"})), "production's since"),
         (lambda: scenario(Conditions(allow_root=False)), "launcher='plain'"),
         (lambda: scenario(Conditions(), Conditions(slots=2), "torchrun"), "launcher='torchrun'"),
     ],

@@ -6,7 +6,14 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal, NamedTuple, get_args
 
 from harness.model import checks
-from harness.model.conditions import Conditions, is_relative, launch_of, overlay, required_limits
+from harness.model.conditions import (
+    Conditions,
+    is_relative,
+    launch_of,
+    least_versions,
+    overlay,
+    required_limits,
+)
 from harness.model.launch import Launcher
 from harness.model.symptom import Symptom, compile_pattern
 
@@ -63,6 +70,8 @@ class Production:
         checks.require(not limits, "production's limits", limits, "empty: the profile sets them")
         launch = sorted(launch_of(self.conditions).named())
         checks.require(not launch, "production's launch", launch, "empty: the gate sets it")
+        since = sorted(least_versions(self.conditions))
+        checks.require(not since, "production's since", since, "empty: it runs on every version")
         _check_needs(self.needs or ())
         checks.flag(self.demand, "demand")
 
