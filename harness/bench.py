@@ -14,11 +14,13 @@ from harness.model.cases import CONTROL, PRODUCTION, Case, needs_of
 from harness.model.claims import claim_of
 from harness.model.conditions import Conditions
 from harness.model.excerpt import run_of
-from harness.model.facts import BakedSetting, Facts
+from harness.model.facts import Facts
 from harness.model.limits import Limits
 from harness.model.outcome import Finding, Outcome, assess
+from harness.model.probed import facts_of
 from harness.model.record import Record
 from harness.model.scenario import Scenario
+from harness.model.shapes import Misshapen
 from harness.model.sizes import GIB, MIB, format_size
 from harness.model.spec import CLUSTER_SETTINGS, Spec, launch_command, launch_environment
 from harness.model.symptom import Symptom
@@ -29,6 +31,7 @@ from harness.runtimes.protocol import Runtime
 from harness.store import Store
 from harness.targets.protocol import Target
 from harness.timeouts import TIMEOUT_SCALE, timeout_scale
+from harness.triage.watchlist import watchlist
 
 DEFAULT_SHM = GIB
 MEMORY_CAP = 8 * GIB
@@ -105,15 +108,11 @@ class Bench:
             return Facts(python="")
         if record.exit_code != 0 or not record.reports or record.readback is None:
             raise Unprobeable(self.summarise(CONTROL, record, assess(record, Symptom())), record)
-        found = {
-            **record.reports[0].result,
-            "ulimits": record.readback["ulimits"],
-            "host_swap": record.readback["host_swap"],
-            "host_ptrace_scope": record.readback["ptrace_scope"] or 0,
-        }
-        found["features"] = frozenset(found["features"])
-        found["baked"] = tuple(BakedSetting(**setting) for setting in found["baked"])
-        return Facts(**found)
+        try:
+            return facts_of(record)
+        except Misshapen as error:
+            finding = Finding(Outcome.OTHER_FAILURE, f"the probe's result is damaged: {error}")
+            raise Unprobeable(self.summarise(CONTROL, record, finding), record) from None
 
     def run(
         self, entry: Entry, conditions: Conditions, control_peak: int | None, repeat: int
@@ -180,19 +179,24 @@ class Bench:
             deadline=deadline * timeout_scale(),
         )
 
-    def execute(self, spec: Spec, control_peak: int | None = None) -> Record:
+    def execute(
+        self, spec: Spec, control_peak: int | None = None, known: Sequence[Scenario] = ()
+    ) -> Record:
+        """The symptoms of `known` are kept from a flood, as are those of its own scenarios."""
+
         def when_there_is_room() -> Record:
             claim = claim_of(spec, control_peak)
             with admitted(claim, self.room, self._store.folder, self._cancel):
-                return self._start(spec)
+                return self._start(spec, known)
 
         return self._store.once(spec, when_there_is_room)
 
-    def _start(self, spec: Spec) -> Record:
+    def _start(self, spec: Spec, known: Sequence[Scenario]) -> Record:
         if spec.limits.oom_killer is False:
             # A file's pages are charged to whoever reads them first. Were that this container,
             # the limit would evict Python's own code, and the next call into it sleep for ever.
             command = [spec.python, "-S", "-c", _READ_THE_INTERPRETER]
             warm_up = self.spec(spec.python, Limits(), command, _PROBE_SECONDS)
             execute(self.runtime, self.prepare(), warm_up, self._cancel)
-        return execute(self.runtime, self.prepare(), spec, self._cancel)
+        watched = watchlist([*self._scenarios, *known])
+        return execute(self.runtime, self.prepare(), spec, self._cancel, watched)

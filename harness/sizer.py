@@ -1,6 +1,5 @@
 """Runs the user's command under one limit after another, until the smallest is bracketed."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -16,11 +15,6 @@ from harness.model.sizing import Sized, Sizing, SizingRun
 from harness.progress import Progress
 from harness.timeouts import timeout_scale
 
-# What the kernel's refusal reads as, in any program. `dd ...; rm ...` prints it and exits 0.
-_REFUSALS: dict[Sized, re.Pattern[str]] = {
-    "shm": re.compile(r"No space left on device|Bus error|\bSIGBUS\b|\bENOSPC\b"),
-    "memory": re.compile(r"Cannot allocate memory|\bMemoryError\b|\bbad_alloc\b"),
-}
 _CONFIRMATIONS = 3
 # A command that is short of room may hang. It gets this many times what it took with plenty.
 _SLOWDOWN, _LEAST_SECONDS = 10, 60
@@ -149,7 +143,7 @@ class Sizer:
         return run
 
     def _refusal(self, attempt: Attempt) -> str | None:
-        return next(filter(_REFUSALS[self._limit].search, attempt.record.lines), None)
+        return next(filter(sizing.REFUSALS[self._limit].search, attempt.record.lines), None)
 
     def _sizing(self, reason: str, exit_code: int) -> Sizing:
         record = self._roomy.record

@@ -162,12 +162,6 @@ def test_output_arrives_whole_whatever_its_bytes(run):
     assert (record.exit_code, record.log) == (7, "a\0\ufffd\r\n" * 100000 + "last")
 
 
-def test_a_flood_of_output_ends_the_run(run, monkeypatch):
-    monkeypatch.setattr(execution, "MOST_OUTPUT", MIB)
-    assert run("os.write(1, bytes([255]) * 900_000)").exit_code == 0
-    assert "1 MiB of output" in run("while True: print('x' * 1000)").lost
-
-
 def test_a_process_that_the_workload_leaves_does_not_hold_the_run_up(run):
     record = run("os.fork() or time.sleep(600)")
     assert (record.exit_code, record.timed_out) == (0, False)

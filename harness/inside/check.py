@@ -40,7 +40,7 @@ class Run:
             self._look(supervisor.SAMPLE_SECONDS)
             self.exit_code = supervisor.reap(workload)
         self._look(0)
-        self.reports = supervisor.read_reports()
+        self.reports, self.unread_report = supervisor.read_reports()
         if self.exit_code is None:
             self._show(stacks.collect(supervisor.STACKS_SECONDS).encode())
 
@@ -91,6 +91,8 @@ def _ending(run: Run, ranks: int) -> Tuple[Optional[str], str]:
     kills = f" after {cgroup.oom_kills()} OOM kill(s)" if cgroup.oom_kills() else ""
     if run.exit_code or kills:
         return "Crash" if run.exit_code else None, f"exit {run.exit_code}{kills}"
+    if run.unread_report:
+        return None, f"exit 0, but {run.unread_report}"
     reports = [json.loads(text) for text in run.reports if text]
     reported = sorted(report["rank"] for report in reports)
     if reported != list(range(ranks)):

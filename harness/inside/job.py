@@ -43,6 +43,7 @@ def report(result: Any, *, expected: Any, tolerance: float = 1e-4) -> None:
     """Hands in this rank's result, once, beside a value that was computed independently of it.
 
     Both are numbers, strings, or lists and dicts of them. `tolerance` is relative, for floats.
+    As JSON, those of all ranks may take 1 MiB.
     """
     fields = {"rank": rank(), "result": result, "expected": expected, "tolerance": tolerance}
     if not os.path.isdir(layout.REPORTS_FOLDER):  # run by hand, outside the harness

@@ -10,3 +10,8 @@ STACKS_FOLDER = ROOT + "/stacks"
 WORKING_FOLDER = ROOT + "/work"
 # With its number, the name of a rank's process if that was forked and not started afresh.
 RANK_NAME = "RANK="
+
+# The most that is read of what the workload leaves in those folders, in all.
+MOST_REPORTS = 4096
+MOST_REPORTED_BYTES = 1 << 20
+MOST_STACK_CHARACTERS = 2 << 20

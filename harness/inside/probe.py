@@ -20,6 +20,9 @@ from typing import Any, Dict, List, Optional
 from harness.inside import job, libmpi, procfs
 from harness.inside.baked import baked_settings
 
+# So that a whole directory of accounts still leaves the result within its limit.
+_MOST_IDS = 5000
+
 
 def probe(modules: List[str], settings: List[str]) -> Dict[str, Any]:
     folders = {name: _module_folder(name) for name in ["torch", "mpi4py", *modules]}
@@ -53,8 +56,8 @@ def probe(modules: List[str], settings: List[str]) -> Dict[str, Any]:
     return {
         "python": sys.executable,
         "user_base": site.getuserbase(),
-        "users": {user.pw_name: [user.pw_uid, user.pw_gid] for user in pwd.getpwall()},
-        "groups": {group.gr_name: group.gr_gid for group in grp.getgrall()},
+        "users": {user.pw_name: [user.pw_uid, user.pw_gid] for user in pwd.getpwall()[:_MOST_IDS]},
+        "groups": {group.gr_name: group.gr_gid for group in grp.getgrall()[:_MOST_IDS]},
         "mpirun": mpirun,
         "features": sorted(features),
         "versions": {name: version for name, version in versions.items() if version},

@@ -1,6 +1,8 @@
 """Reading the kernel's small text files. What is absent reads as None or as empty."""
 
 import errno
+import os
+import stat
 import time
 from typing import Any, Callable, Dict, List, Optional, TypeVar
 
@@ -27,6 +29,22 @@ def text(path: str) -> Optional[str]:
 
     try:
         return patiently(read).decode("utf-8", "replace").strip()
+    except OSError:
+        return None
+
+
+def head(path: str, most: int) -> Optional[bytes]:
+    """Of a file that the workload made. None for a link, a FIFO or a device, which may not end."""
+
+    def read() -> Optional[bytes]:
+        found = os.lstat(path)
+        if not stat.S_ISREG(found.st_mode):
+            return None
+        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            return file.read(min(found.st_size, most))
+
+    try:
+        return patiently(read)
     except OSError:
         return None
 

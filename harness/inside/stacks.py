@@ -14,7 +14,9 @@ from typing import List
 from harness.inside import layout, procfs
 from harness.inside.sitecustomize import STACKS_SIGNAL, tell_of_moves
 
-_FRAME = re.compile(r'^  File "(.+)", line (\d+) in .*$', re.MULTILINE)
+_FRAME = re.compile(r'^  File "(.+)", line (\d{1,9}) in .*$', re.MULTILINE)
+_MOST_OF_A_PROCESS = 256 << 10
+_MOST_OF_A_SOURCE = 4 << 20
 _RANK = re.compile(r"(?:^|\0)(?:RANK|OMPI_COMM_WORLD_RANK|PMI_RANK)=(\d+)")
 
 
@@ -34,7 +36,11 @@ def collect(seconds: float) -> str:
     give_up = time.monotonic() + seconds
     while not all(map(_has_answered, asked)) and time.monotonic() < give_up:
         time.sleep(0.02)
-    return "".join(f"{heading}\n{_answer(pid)}\n\n" for pid, heading in headings.items())
+    text = ""
+    for pid, heading in headings.items():
+        if len(text) < layout.MOST_STACK_CHARACTERS:
+            text += f"{heading}\n{_answer(pid)}\n\n"
+    return text[: layout.MOST_STACK_CHARACTERS]
 
 
 def _has_answered(pid: int) -> bool:
@@ -44,7 +50,8 @@ def _has_answered(pid: int) -> bool:
 
 
 def _answer(pid: int) -> str:
-    threads = (procfs.text(_file(pid)) or "").split("\n\n")
+    answer = procfs.head(_file(pid), _MOST_OF_A_PROCESS) or b""
+    threads = answer.decode("utf-8", "replace").strip().split("\n\n")
     text = "\n".join(thread for thread in threads if f" in {tell_of_moves.__name__}" not in thread)
     return _FRAME.sub(_with_source, text) or "No Python stack"
 
@@ -59,8 +66,11 @@ def _heading(pid: int) -> str:
 
 def _with_source(frame: "re.Match[str]") -> str:
     """A call into C, as all of mpi4py's are, shows only in the line that makes it."""
-    source = linecache.getline(frame.group(1), int(frame.group(2))).strip()
-    return f"{frame.group(0)}\n    {source}".rstrip()
+    path, source = frame.group(1), ""
+    with suppress(ValueError):  # a name that no file can have
+        if os.path.isfile(path) and os.path.getsize(path) <= _MOST_OF_A_SOURCE:
+            source = linecache.getline(path, int(frame.group(2))).strip()
+    return f"{frame.group(0)}\n    {source:.500}".rstrip()
 
 
 def _has_signal(pid: int, mask: str) -> bool:

@@ -7,12 +7,14 @@ does or is stuck, at the deadline, and when standard input closes: the harness i
 import fnmatch
 import json
 import os
+import re
 import resource
 import select
 import signal
 import time
-from contextlib import suppress
-from typing import Any, Dict, List, Optional
+from contextlib import contextmanager, suppress
+from itertools import islice
+from typing import Any, Dict, Iterator, List, Optional, Tuple
 
 from harness.inside import cgroup, layout, procfs, stacks
 from harness.inside.procfs import patiently
@@ -23,16 +25,40 @@ SAMPLE_SECONDS = 0.02
 SAMPLE_STEP_BYTES = 1 << 20
 # The longest wait for stacks, and what is kept for the report of the time until the last deadline.
 STACKS_SECONDS, REPORTING_SECONDS = 20, 4
+# Of text in one event, which JSON can make twelve times as long.
+EVENT_CHARACTERS = 128 << 10
 FOLDERS = (layout.READY_FOLDER, layout.REPORTS_FOLDER, layout.STACKS_FOLDER, layout.WORKING_FOLDER)
+
+
+# Standard output, which `supervise` soon gives another use.
+_events = 1
 
 
 def supervise(plan: Dict[str, Any]) -> None:
     emit("limits", readback=read_limits())
+    output, workload_output = os.pipe()
+    with own_output_in(workload_output):
+        follow(plan, output, workload_output)
+
+
+@contextmanager
+def own_output_in(pipe: int) -> Iterator[None]:
+    """Jobs write to /proc/1/fd/1 to reach Docker's log. That must not land among the events."""
+    global _events
+    _events = os.dup(1)
+    for stream in (1, 2):
+        os.dup2(pipe, stream)
+    try:
+        yield
+    finally:
+        os.dup2(_events, 2)  # for a traceback of our own
+
+
+def follow(plan: Dict[str, Any], output: int, workload_output: int) -> None:
     for folder in FOLDERS:
         os.mkdir(folder)
     meter = Meter()
     watch = Watch(plan["ranks"], plan["patience"])
-    output, workload_output = os.pipe()
     workload = os.fork()
     if workload == 0:
         become_workload(plan, workload_output)
@@ -53,11 +79,13 @@ def supervise(plan: Dict[str, Any]) -> None:
     if patiently(select.select, [output], [], [], 0)[0]:
         forward(output)
     meter.sample(final=True)
-    reports = read_reports()
+    reports, unread_report = read_reports()
     if exit_code is None:
         with suppress(OSError, MemoryError):  # in a full cgroup, the counters below matter more
             spare = plan["last_deadline"] - meter.seconds() - REPORTING_SECONDS
-            emit("stacks", stuck=watch.finding(), text=stacks.collect(min(spare, STACKS_SECONDS)))
+            stuck = watch.finding()
+            for part in parts(stacks.collect(min(spare, STACKS_SECONDS))):
+                emit("stacks", stuck=stuck, text=part)
     emit(
         "end",
         exit_code=exit_code,
@@ -66,6 +94,7 @@ def supervise(plan: Dict[str, Any]) -> None:
         pids_limit_hits=cgroup.pids_limit_hits(),
         peak_memory=meter.peak(),
         reports=reports,
+        unread_report=unread_report,
     )
 
 
@@ -73,12 +102,19 @@ def emit(event: str, **fields: Any) -> None:
     # The leading newline ends anything that the interpreter itself left half-printed.
     line = ("\n" + json.dumps(dict(fields, event=event)) + "\n").encode()
     while line:
-        line = line[patiently(os.write, 1, line) :]
+        line = line[patiently(os.write, _events, line) :]
+
+
+def parts(text: str) -> List[str]:
+    """At least one."""
+    starts = range(0, len(text) or 1, EVENT_CHARACTERS)
+    return [text[start : start + EVENT_CHARACTERS] for start in starts]
 
 
 def forward(output: int) -> None:
     # Latin-1 carries any byte. No pipe holds more than this, so one read drains it.
-    emit("log", data=patiently(os.read, output, 1 << 20).decode("latin-1"))
+    for part in parts(patiently(os.read, output, 1 << 20).decode("latin-1")):
+        emit("log", data=part)
 
 
 def become_workload(plan: Dict[str, Any], output: int) -> None:
@@ -101,11 +137,17 @@ def become_workload(plan: Dict[str, Any], output: int) -> None:
             os.chdir(layout.WORKING_FOLDER)
             folders = filter(None, [plan["library"], env.get("PYTHONPATH")])
             env["PYTHONPATH"] = os.pathsep.join(folders)
-        os.execvpe(plan["command"][0], plan["command"], env)
+        words = [encoded(word) for word in plan["command"]]
+        os.execvpe(words[0], words, {encoded(name): encoded(env[name]) for name in env})
     except OSError as error:
         os.write(2, f"cannot start {plan['command'][0]}: {error}\n".encode())
     finally:
         os._exit(127)
+
+
+def encoded(text: str) -> bytes:
+    """In the C locale, Python 3.6 would use ASCII."""
+    return text.encode("utf-8", "surrogateescape")
 
 
 def reap(workload: int) -> Optional[int]:
@@ -118,9 +160,24 @@ def reap(workload: int) -> Optional[int]:
             return -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
 
 
-def read_reports() -> List[Optional[str]]:
-    names = sorted(os.listdir(layout.REPORTS_FOLDER))
-    return [procfs.text(os.path.join(layout.REPORTS_FOLDER, name)) for name in names]
+def read_reports() -> Tuple[List[str], Optional[str]]:
+    """The text of each, or else why they cannot be read."""
+    try:
+        found = list(islice(os.scandir(layout.REPORTS_FOLDER), layout.MOST_REPORTS + 1))
+    except OSError as error:
+        return [], f"the folder of results cannot be read: {error.strerror}"
+    if len(found) > layout.MOST_REPORTS:
+        return [], f"there are more than {layout.MOST_REPORTS} results"
+    reports, room = [], layout.MOST_REPORTED_BYTES
+    for path in sorted(entry.path for entry in found):
+        data = procfs.head(path, room + 1)
+        if data is None or not re.fullmatch(b"[ -~\n]*", data):
+            return [], "a result is not a file that job.report wrote"
+        room -= len(data)
+        if room < 0:
+            return [], f"the results take more than {layout.MOST_REPORTED_BYTES >> 20} MiB"
+        reports.append(data.decode())
+    return reports, None
 
 
 class Meter:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from harness.model.cases import Case
+from harness.model.log import plain
 from harness.model.outcome import Finding, Outcome
 from harness.model.record import Record, Sample
 from harness.model.verdict import Run
@@ -20,7 +21,7 @@ def run_of(case: Case, record: Record, finding: Finding, log: str) -> Run:
     return Run(
         case,
         finding.outcome,
-        _clipped(finding.detail),
+        _clipped(plain(finding.detail).replace("\n", " ")),
         record.exit_code,
         record.seconds,
         log,
@@ -33,15 +34,19 @@ def run_of(case: Case, record: Record, finding: Finding, log: str) -> Run:
 
 def telling_lines(record: Record, detail: str) -> tuple[str, ...]:
     """The line that `detail` quotes with its neighbours, or else the end of the log."""
-    lines = [line for line in record.lines if not _SCAFFOLDING.fullmatch(line)]
+    lines = [line for line in record.lines if not _is_scaffolding(line)]
     quoted = (i for i, line in enumerate(lines) if detail == line or detail.endswith(f": {line}"))
     end = min(next(quoted, len(lines)) + 3, len(lines))
     return tuple(map(_clipped, lines[max(end - _LAST_LINES, 0) : end]))
 
 
-def thinned(samples: Sequence[Sample]) -> tuple[Sample, ...]:
+def _is_scaffolding(line: str) -> bool:
+    return len(line) <= _LINE_WIDTH and _SCAFFOLDING.fullmatch(line) is not None
+
+
+def thinned(samples: Sequence[Sample], groups: int = _SAMPLE_GROUPS) -> tuple[Sample, ...]:
     """From each stretch of the run, the peaks of shm and of memory and the last sample."""
-    stride = -(-len(samples) // _SAMPLE_GROUPS) or 1
+    stride = -(-len(samples) // groups) or 1
     kept = {0} if samples else set()
     for start in range(0, len(samples), stride):
         group = range(start, min(start + stride, len(samples)))

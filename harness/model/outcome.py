@@ -6,6 +6,7 @@ import sys
 from enum import Enum
 from typing import Any, NamedTuple
 
+from harness.model.log import first_match, lines_of, plain
 from harness.model.proof import mismatches
 from harness.model.record import Record, Report
 from harness.model.symptom import (
@@ -43,7 +44,7 @@ _MISSING_EVIDENCE: dict[Evidence, str] = {
     "shm-full": "/dev/shm was never seen full",
 }
 # torch announces a worker's error with "RuntimeError: Caught ...", and gives the real one below.
-_ERROR_LINE = re.compile(r"(Error|Exception|\berror): (?!Caught )")
+ERROR_LINE = re.compile(r"(Error|Exception|\berror): (?!Caught )")
 
 
 def reproducing_outcome(symptom: Symptom) -> Outcome:
@@ -58,8 +59,8 @@ def assess(record: Record, symptom: Symptom, control: Record | None = None) -> F
         return Finding(Outcome.INVALID, "; ".join(wrong_limits))
     if record.lost:
         return Finding(Outcome.INVALID, record.lost)
-    stacks = record.stacks.splitlines() if isinstance(symptom, Hang) else []
-    line = matching_line(symptom, [*record.lines, *map(str.strip, stacks)])
+    stacks = lines_of(plain(record.stacks)) if isinstance(symptom, Hang) else []
+    line = matching_line(symptom, [*record.lines, *stacks])
     text_fits = line is not None or not has_text(symptom)
     evidence = evidence_of(symptom)
     evidence_fits = evidence is None or _holds(evidence, record)
@@ -92,18 +93,23 @@ def _ending(
         return Crash, Finding(Outcome.OTHER_FAILURE, _with_error(ending, record, line))
     if kills:
         return None, Finding(Outcome.OTHER_FAILURE, f"exit 0{kills}")
-    reported = sorted(report.rank for report in record.reports)
-    if reported != list(range(record.spec.ranks)):
-        detail = f"exit 0, but of {record.spec.ranks} rank(s) these reported: {reported}"
-        return None, Finding(Outcome.WRONG_RESULT, detail)
+    if lack := _lacking_reports(record):
+        return None, Finding(Outcome.WRONG_RESULT, f"exit 0, but {lack}")
     for report in record.reports:
-        if not _matches(report.result, report.expected, report.tolerance):
+        if not _matches(report.result, report.expected, abs(report.tolerance)):
             return WrongResult, Finding(Outcome.WRONG_RESULT, _disagreement(report))
     if line is None:
         return None, Finding(Outcome.CLEAN)
     if control is not None and _results(record) != _results(control):
         return None, Finding(Outcome.WRONG_RESULT, f"the result is not the control's: {line}")
     return None, Finding(Outcome.NOISY, line)
+
+
+def _lacking_reports(record: Record) -> str | None:
+    reported = sorted(report.rank for report in record.reports)
+    if record.unread_report or reported == list(range(record.spec.ranks)):
+        return record.unread_report
+    return f"of {record.spec.ranks} rank(s) these reported: {reported}"
 
 
 def _lateness(record: Record) -> str:
@@ -145,6 +151,6 @@ def _disagreement(report: Report) -> str:
 
 def _with_error(ending: str, record: Record, line: str | None = None) -> str:
     """Adds the first line that reads like an error, since later ones are mostly its cascade."""
-    candidates = [line] if line else [text for text in record.lines if _ERROR_LINE.search(text)]
-    quoted = candidates or [text for text in record.lines if text.strip("-=*")][-1:]
-    return f"{ending}: {quoted[0]}" if quoted else ending
+    last = (text for text in reversed(record.lines) if text.strip("-=*"))
+    quoted = line or first_match([ERROR_LINE], record.lines) or next(last, None)
+    return f"{ending}: {quoted}" if quoted else ending

@@ -1,13 +1,11 @@
 """All that one run left."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from harness.model.log import lines_of, plain
 from harness.model.spec import Spec
-
-_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 class Sample(NamedTuple):
@@ -48,13 +46,15 @@ class Record:
     peak_memory: int | None = None
     samples: tuple[Sample, ...] = ()
     reports: tuple[Report, ...] = ()
+    # Why a result that the workload left is not among them.
+    unread_report: str | None = None
+    # Of a flood, only a part: see harness/runtimes/capped_log.py.
     log: str = ""
 
     @cached_property
     def lines(self) -> list[str]:
         """The log's non-empty lines, free of NUL bytes, colour codes and carriage returns."""
-        cleaned = (_ESCAPES.sub("", line).strip() for line in re.split(r"[\r\n]", self.log))
-        return [line for line in cleaned if line]
+        return lines_of(plain(self.log))
 
     @property
     def peak_shm(self) -> int:

@@ -1,6 +1,7 @@
 """The search for the smallest limit under which a command is clean. Sizes are bytes."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -16,6 +17,11 @@ FLOORS: dict[Sized, int] = {"shm": MIB, "memory": SMALLEST_MEMORY}
 HEADROOM: dict[Sized, float] = {"shm": 1.5, "memory": 1.25}
 # The search ends once the size that passes is no more than this many times the one that fails.
 CLOSE = 1.1
+# What the kernel's refusal reads as, in any program. `dd ...; rm ...` prints it and exits 0.
+REFUSALS: dict[Sized, re.Pattern[str]] = {
+    "shm": re.compile(r"No space left on device|Bus error|\bSIGBUS\b|\bENOSPC\b"),
+    "memory": re.compile(r"Cannot allocate memory|\bMemoryError\b|\bbad_alloc\b"),
+}
 
 _MARGIN = 1.04
 _STEADY_SECONDS = 0.2

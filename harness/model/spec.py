@@ -87,7 +87,7 @@ def _open_mpi_flags(launch: Launch, facts: Facts) -> list[str]:
     flags += [] if launch.oversubscribe is False else ["--oversubscribe"]
     flags += ["--host", f"localhost:{launch.slots}"] if launch.slots else []
     flags += ["--bind-to", "none"]
-    if int(facts.versions.get("openmpi", "4").split(".")[0]) < 5:
+    if "openmpi" not in facts.versions or facts.is_before("openmpi", "5"):
         flags += ["--mca", "plm", "isolated"]  # or it wants an ssh client for a local run
     return flags
 

@@ -5,6 +5,7 @@ from typing import Literal, get_args
 
 from harness.errors import InputError
 from harness.model import checks
+from harness.model.log import first_match
 
 Evidence = Literal["oom-kill", "memory-full", "shm-full"]
 
@@ -52,8 +53,7 @@ class WrongResult(Symptom):
 
 def matching_line(symptom: Symptom, lines: list[str]) -> str | None:
     """The first line to match, earlier patterns taking precedence."""
-    found = (line for pattern in symptom._patterns for line in lines if pattern.search(line))
-    return next(found, None)
+    return first_match(symptom._patterns, lines)
 
 
 def patterns_of(symptom: Symptom) -> list[re.Pattern[str]]:

@@ -78,7 +78,7 @@ class _Suspect:
 
 
 def triage(log: io.TextIOBase, known: Sequence[Scenario]) -> Triage:
-    hits = first_hits(log, [*_ERRORS, *(text for one in known for text in _signatures(one))])
+    hits = first_hits(log, patterns_sought(known))
     suspects = [suspect for one in known if (suspect := _suspect(one, hits)).leads]
     error = _unexplained(hits, suspects)
     matches: list[Match] = []
@@ -92,6 +92,10 @@ def triage(log: io.TextIOBase, known: Sequence[Scenario]) -> Triage:
 def likeliest(log: str, known: Sequence[Scenario]) -> Suspicion | None:
     matches = triage(io.StringIO(log), known).matches
     return next((Suspicion(one.scenario.id, one.confidence, one.line) for one in matches), None)
+
+
+def patterns_sought(known: Sequence[Scenario]) -> list[str]:
+    return [*_ERRORS, *(text for one in known for text in _signatures(one))]
 
 
 def _signatures(scenario: Scenario) -> Iterator[str]:

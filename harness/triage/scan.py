@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
+from harness.model.literals import Choice, Sieve, required
 from harness.triage.blocks import REACH, Block, blocks
-from harness.triage.literals import Choice, Sieve, required
 
 _MARGIN = 300
 _TOKEN = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|[$^]")
