@@ -1,0 +1,1 @@
+"""`make bench`: the harness beside what a user would write without it. See docs/speed.md."""
