@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-cac
 FOUNDING := cma-ptrace cma-ucx cma-vader errno14-read fork-mpi oom-per-rank oom-validation \
 	shm-dataloader shm-enospc
 
-.PHONY: demo test slow catalogue soak matrix docs lint
+.PHONY: demo test slow catalogue soak matrix bench docs lint
 
 demo: .venv/has-harness
 	$(BIN)/pytest scenarios/ -k shm
@@ -27,6 +27,14 @@ soak: .venv/has-harness
 # Runs the rows that have no saved result, or those of ROWS='ucx-* pytorch-2.9'.
 matrix: .venv/has-harness
 	set -f; $(BIN)/python -m benchmarks.matrix $(ROWS)
+
+# Needs Docker. BENCH='founding --keep' chooses measures and options: see docs/speed.md.
+bench: .venv/has-harness .venv/reframe/bin/reframe
+	$(BIN)/python -m benchmarks.speed $(BENCH)
+
+.venv/reframe/bin/reframe: | .venv/has-harness
+	$(PYTHON) -m venv .venv/reframe
+	.venv/reframe/bin/python -m pip install --quiet --disable-pip-version-check reframe-hpc==4.10.4
 
 docs: .venv/has-harness
 	$(BIN)/python -m harness.reports.catalogue_page >docs/catalogue.md
