@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from harness import paths
-from harness.bench import timeout_scale
 from harness.catalogue import Entry
 from harness.export.docker_run import limits_of, resource_options, security_options
 from harness.inside import layout
@@ -20,6 +19,7 @@ from harness.model.limits import Limits
 from harness.model.symptom import Noise, matching_line
 from harness.runtimes.protocol import HOSTNAME
 from harness.runtimes.seccomp import syscall_filter
+from harness.timeouts import timeout_scale
 
 # The settings that spare the harness's runs time spare the baselines' too.
 _ENV = {
