@@ -1,13 +1,16 @@
 """Where the harness keeps things on the host."""
 
 import os
+import re
 import shutil
 import stat
 import time
+from contextlib import suppress
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent
 RECORDS_FOLDER = ".ddp-harness"
+INVOCATION_NAME = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")
 
 
 def cache() -> Path:
@@ -27,12 +30,25 @@ def new_invocation_folder(working_folder: Path) -> Path:
 
 
 def write_atomically(path: Path, text: str) -> None:
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    """Readers see the old text or the new, whoever else writes, and after a power cut too."""
+    partial = path.with_name(f".{os.urandom(8).hex()}.partial")
     try:
-        partial.write_text(text, encoding="utf-8")
+        with partial.open("x", encoding="utf-8") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
+    with suppress(OSError):  # some network file systems cannot sync a folder
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
 
 
 def remove_tree(path: Path) -> None:

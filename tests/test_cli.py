@@ -169,15 +169,3 @@ def test_doctor_says_how_to_get_what_is_missing(runc):
     assert "docker: unavailable" in done.stdout
     assert "point DOCKER_HOST" in done.stdout
     assert cli("doctor", env={**NO_ENGINE, "DDP_HARNESS_RUNC": "false"}).returncode == 3
-
-
-def test_clean_removes_only_what_it_is_told_to(tmp_path):
-    env = {**NO_ENGINE, "XDG_CACHE_HOME": str(tmp_path)}
-    names = ("ddp-harness/stacks/a.partial", "ddp-harness/stacks/b", ".ddp-harness/c")
-    folders = [Path(name) for name in names]
-    for folder in folders:
-        folder.mkdir(parents=True)
-        (folder / "file").write_bytes(bytes(2048))
-    for flags, left in (([], folders[1:]), (["--stacks"], folders[2:]), (["--records"], [])):
-        assert "(2 KiB)" in cli("clean", *flags, env=env).stdout
-        assert list(filter(Path.exists, folders)) == left

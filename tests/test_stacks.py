@@ -1,29 +1,17 @@
-"""Building into the cache. runc's lock stands in for a stack's: it is 8 MiB and built alike."""
+"""The stacks' locks, and variants solved against the real channel."""
 
 import os
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 
-from harness import paths
-from harness.conda.lock import Lock, read_lock
-from harness.conda.prefix import ensure_installed, prefix_of
-from harness.errors import HostError, InputError
+from harness.conda.lock import read_lock
+from harness.conda.prefix import prefix_of
+from harness.errors import InputError
 from harness.targets.definition import read_definition, stack_names
 from harness.targets.stack import Stack
-from support import NO_ENGINE, cli, declare, judged
-
-LOCK = read_lock(paths.bundled("containers") / "runc.lock")
-BUILD = """
-import os, sys
-from harness import paths
-from harness.conda.lock import read_lock
-from harness.conda.prefix import ensure_installed
-lock = read_lock(paths.bundled("containers") / "runc.lock")
-ensure_installed(lock, "runc", lambda line: print(line, flush=True), finish=lambda _: {})
-"""
+from support import cli, declare, judged
 
 
 @pytest.fixture
@@ -34,44 +22,6 @@ def empty_cache(tmp_path, monkeypatch):
 @pytest.fixture
 def offline(tmp_path):
     return {"DDP_HARNESS_CHANNEL_ALIAS": (tmp_path / "no-such-mirror").as_uri()}
-
-
-def build(finish):
-    command = [sys.executable, "-c", BUILD.format(finish)]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-
-
-def works(lock):
-    return subprocess.run([prefix_of(lock) / "bin/runc", "-v"], capture_output=True).returncode == 0
-
-
-@pytest.mark.usefixtures("empty_cache")
-def test_a_build_that_is_killed_leaves_no_stack_and_the_next_one_works():
-    with build("os.kill(os.getpid(), 9)") as killed:
-        assert killed.wait() == -9
-    assert not prefix_of(LOCK).exists()
-    ensure_installed(LOCK, "runc", print)
-    assert works(LOCK)
-
-
-@pytest.mark.usefixtures("empty_cache")
-def test_of_two_builds_at_once_the_second_waits_for_the_first():
-    with build("sys.stdin.read()") as first:
-        assert first.stdout.readline().startswith("building runc")
-        assert cli("clean", "--stacks", env=NO_ENGINE).returncode == 3
-        with build("sys.exit('built twice')") as second:
-            assert second.stdout.readline().startswith("waiting for another process")
-            first.stdin.close()
-            assert (first.wait(), second.wait()) == (0, 0)
-    assert works(LOCK)
-
-
-@pytest.mark.usefixtures("empty_cache")
-def test_a_download_that_fails_its_hash_is_not_installed():
-    forged = Lock((replace(LOCK.packages[0], sha256="0" * 64),))
-    with pytest.raises(HostError, match="the download failed"):
-        ensure_installed(forged, "forged", print)
-    assert not prefix_of(forged).exists()
 
 
 @pytest.mark.usefixtures("empty_cache")

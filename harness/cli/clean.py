@@ -1,6 +1,6 @@
 """`ddp-harness clean`."""
 
-import os
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from itertools import chain
 from pathlib import Path
@@ -8,8 +8,9 @@ from typing import Annotated
 
 import typer
 
-from harness import locks, paths
-from harness.conda.prefix import abandoned_builds, downloads_folder, prefixes_folder
+from harness import locks, paths, retention
+from harness.conda import eviction, layout
+from harness.disk import Freed
 from harness.errors import HostError, Unsupported
 from harness.model.sizes import format_size
 from harness.runtimes import owner, warden
@@ -18,7 +19,7 @@ from harness.runtimes.engine import connect
 
 def clean(
     records: Annotated[
-        bool, typer.Option("--records", help="Also remove this folder's .ddp-harness/.")
+        bool, typer.Option("--records", help="Also remove the records in .ddp-harness/.")
     ] = False,
     stacks: Annotated[
         bool, typer.Option("--stacks", help="Also remove built stacks, their images, and runc.")
@@ -26,23 +27,49 @@ def clean(
 ) -> None:
     """Remove containers and half-built stacks that a killed run left. Live runs are not touched."""
     owners = owner.all_owners()
-    if (records or stacks) and (any(owners.values()) or locks.cache_is_busy()):
+    if stacks and (any(owners.values()) or locks.is_held(layout.build_lock())):
         raise HostError("another ddp-harness is running, and may be using them", "Let it finish.")
     containers = sum(_sweep(folder) for folder, alive in owners.items() if not alive)
     with suppress(Unsupported), closing(connect()) as client:
-        from harness.runtimes import docker, docker_images
+        from harness.runtimes import docker
 
         containers += docker.remove_expired(client)
-        for tag in docker_images.remove_imported(client) if stacks else ():
-            print(f"removed the image {tag}")
     print(f"removed {containers} abandoned container(s)")
-    folders = [Path(paths.RECORDS_FOLDER)] if records else []
-    folders += [prefixes_folder(), downloads_folder()] if stacks else []
-    counted: set[int] = set()
-    for folder in filter(Path.exists, chain(abandoned_builds(), folders)):
-        size = _size(folder, counted)
-        paths.remove_tree(folder)
-        print(f"removed {folder} ({format_size(size)})")
+    folder = Path(paths.RECORDS_FOLDER)
+    records = records and folder.is_dir()
+    total = 0
+    for freed in chain(
+        _clean_images() if stacks else (),
+        _clean_cache(everything=stacks),
+        retention.remove_ended(folder) if records else (),
+    ):
+        print(freed)
+        total += freed.size
+    print(f"freed {format_size(total)} in all")
+    left = [
+        *(layout.prefixes() if stacks else ()),
+        *(retention.invocations(folder) if records else ()),
+    ]
+    if left:
+        cause = f"another ddp-harness is running, and using {', '.join(map(str, left))}"
+        raise HostError(cause, "Let it finish.")
+
+
+def _clean_images() -> Iterator[Freed]:
+    with suppress(Unsupported), closing(connect()) as client:
+        from harness.runtimes import imported
+
+        yield from imported.remove_all(client)
+        for tag in imported.tags(client):
+            print(f"left the image {tag}: it is in use, or was imported from another cache")
+
+
+def _clean_cache(*, everything: bool) -> Iterator[Freed]:
+    with locks.if_free(layout.build_lock()) as free:
+        if free:
+            yield from eviction.remove_half_built()
+            yield from eviction.remove_archives()
+            yield from eviction.remove_all() if everything else ()
 
 
 def _sweep(folder: Path) -> int:
@@ -51,11 +78,3 @@ def _sweep(folder: Path) -> int:
     except HostError as error:
         print(f"left the containers of run {folder.name} for later: {error.cause}")
         return 0
-
-
-def _size(folder: Path, counted: set[int]) -> int:
-    """Stacks share files with the downloads by hard links, so each file counts once."""
-    stats = (Path(parent, name).lstat() for parent, _, names in os.walk(folder) for name in names)
-    sizes = {stat.st_ino: stat.st_size for stat in stats if stat.st_ino not in counted}
-    counted.update(sizes)
-    return sum(sizes.values())

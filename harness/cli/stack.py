@@ -1,21 +1,27 @@
 """`ddp-harness stack`."""
 
-from contextlib import closing, suppress
+import os
+import shlex
+import sys
+from contextlib import closing
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from harness import disk
 from harness.cli import completion
 from harness.conda.lock import read_lock, write_lock
-from harness.errors import Unsupported
+from harness.conda.prefix import ensure_installed, keep, prefix_of
+from harness.errors import InputError
 from harness.progress import to_stderr
 from harness.runtimes.engine import connect
-from harness.runtimes.runc_binary import find_runc
+from harness.runtimes.runc_binary import OVERRIDE, runc_lock
 from harness.targets.definition import read_definition, stack_names
 from harness.targets.stack import Stack
 
 app = typer.Typer(
-    help="List, build and lock stacks, or make an image of one.", no_args_is_help=True
+    help="List, build, fetch and lock stacks, or make an image of one.", no_args_is_help=True
 )
 
 Name = Annotated[
@@ -35,13 +41,41 @@ def list_stacks() -> None:
 
 
 @app.command()
-def build(name: Name = "reference") -> None:
-    """Build a stack and fetch runc now, so that later runs need no network."""
-    stack = _stack(name)
+def build(
+    name: Name = "reference",
+    source: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="DIR", help="A folder that `stack fetch` filled."),
+    ] = None,
+) -> None:
+    """Build a stack and runc now, and keep them, so that later runs need no network."""
+    if source and not source.is_dir():
+        raise InputError(f"{source} is not a folder", "Give one that `stack fetch` filled.")
+    stack = _stack(name, source)
     stack.filesystem()
-    with suppress(Unsupported):  # the stack still serves Docker
-        find_runc(to_stderr)
+    keep(prefix_of(stack.lock), stack.name)
+    if sys.platform == "linux" and not os.environ.get(OVERRIDE):
+        ensure_installed(runc := runc_lock(), "runc", to_stderr, source=source)
+        keep(prefix_of(runc), "runc")
     print(f"{stack.name} is built: {_versions(stack)}")
+
+
+@app.command()
+def fetch(
+    folder: Annotated[
+        Path, typer.Option("--to", metavar="DIR", help="Several stacks can share it.")
+    ],
+    name: Name = "reference",
+) -> None:
+    """Download a stack's packages and runc's, to carry to a host with no network."""
+    from harness.conda.download import download
+
+    stack = _stack(name)
+    with disk.writing(stack.name, folder, "Make room, or choose another folder."):
+        stack.fetch(folder)
+        download(runc_lock().packages, folder, to_stderr)
+    print(f"fetched {stack.name} and runc. On the other host, with this release, run:")
+    print(f"  {shlex.join(['ddp-harness', 'stack', 'build', name, '--from', str(folder)])}")
 
 
 @app.command()
@@ -78,8 +112,8 @@ def image(
     print(f"{stack.name} is the image {tag}")
 
 
-def _stack(name: str) -> Stack:
-    return Stack(name.removeprefix("stack:"), to_stderr)
+def _stack(name: str, source: Path | None = None) -> Stack:
+    return Stack(name.removeprefix("stack:"), to_stderr, source=source)
 
 
 def _versions(stack: Stack) -> str:

@@ -1,12 +1,10 @@
-"""Solving and installing with py-rattler. The only module that needs the network."""
+"""Solving and unpacking with py-rattler."""
 
 import asyncio
-import os
 import sys
 import threading
 import time
-from collections.abc import Coroutine, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Coroutine, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,15 +13,15 @@ import rattler
 from rattler import exceptions
 from rattler.package import BuildString
 
+from harness import locks
+from harness.conda import layout, mirror
 from harness.conda.lock import Lock, Package, Unsolvable
-from harness.conda.prefix import downloads_folder
 from harness.errors import HostError, one_line
-from harness.progress import Progress
 
 T = TypeVar("T")
 
 CHANNEL = "conda-forge"
-MIRROR = "DDP_HARNESS_CHANNEL_ALIAS"
+_INDEX_SECONDS = 600
 
 # Fixed, so that a solve does not depend on the host. glibc is the stack's own sysroot.
 _VIRTUAL_PACKAGES = (
@@ -35,60 +33,82 @@ _VIRTUAL_PACKAGES = (
 # The driver, for a stack that names cuda-version. Others would drift to CUDA builds if offered it.
 _CUDA_DRIVER = ("__cuda", "13.0", "0")
 _PLATFORMS = (rattler.Subdir("linux-64"), rattler.Subdir("noarch"))
-_NETWORK_WAY_OUT = f"Check the network and the disk, or set {MIRROR} to a mirror, then run again."
 
 
 def solve(specs: Sequence[str], *, staying_near: Lock | None = None) -> Lock:
     try:
-        with _reading_the_index():
-            records = _run(_solve(specs, staying_near))
+        records = _with_the_index(_solve(specs, staying_near))
     except (exceptions.SolverError, exceptions.InvalidMatchSpecError) as error:
         way_out = f"Choose versions that {CHANNEL} has built for one another."
-        raise Unsolvable(one_line(error), way_out) from None
+        raise Unsolvable(one_line(mirror.without_addresses(error)), way_out) from None
     return Lock(tuple(map(_package, records)))
 
 
 def releases(package: str) -> list[str]:
     """Oldest first. Empty if there is no such package."""
-    with _reading_the_index():
-        records = _run(_records([package]))
+    records = _with_the_index(_records([package]))
     return [str(version) for version in sorted({record.version for record in records})]
 
 
-def install(lock: Lock, folder: Path, final_prefix: str, progress: Progress) -> None:
+def install(archives: Mapping[Package, Path], folder: Path, final_prefix: str) -> None:
+    """An archive is opened only if its package is not unpacked yet. Raises OSError.
+
+    rattler checks neither a local archive's hash nor the files that it unpacked earlier, so the
+    caller does. It gets no reporter: after an error its threads would go on calling that, and abort
+    the interpreter as it exits.
+    """
+    installation = rattler.install(
+        [_record(package, archive) for package, archive in archives.items()],
+        folder,
+        cache_dir=layout.packages_folder(),
+        platform=rattler.Subdir("linux-64"),
+        alternative_target_prefix=final_prefix,
+        execute_link_scripts=False,
+        show_progress=False,
+    )
     try:
-        installation = rattler.install(
-            [_record(package) for package in lock.packages],
-            folder,
-            cache_dir=downloads_folder() / "packages",
-            platform=rattler.Subdir("linux-64"),
-            alternative_target_prefix=final_prefix,
-            execute_link_scripts=False,
-            client=_client(),
-            reporter=_Reporter(len(lock.packages), progress),  # type: ignore[abstract]
-        )
         _run(installation)
-    except (exceptions.InstallerError, exceptions.IoError, exceptions.InvalidUrlError) as error:
-        raise HostError(f"the download failed: {one_line(error)}", _NETWORK_WAY_OUT) from None
+    except (exceptions.InstallerError, exceptions.IoError) as error:
+        raise OSError(_root_cause(error)) from None
 
 
-@contextmanager
-def _reading_the_index() -> Iterator[None]:
+def _with_the_index(work: Coroutine[Any, Any, T]) -> T:
+    locks.share_until_exit(layout.lock_on(layout.index_folder()))
     try:
-        yield
-    except (exceptions.GatewayError, exceptions.InvalidUrlError) as error:
-        raise HostError(f"{CHANNEL} cannot be read: {one_line(error)}", _NETWORK_WAY_OUT) from None
+        # The client's own time-out is for each attempt at each file.
+        return _run(asyncio.wait_for(work, _INDEX_SECONDS))
+    except (asyncio.TimeoutError, TimeoutError):
+        cause = f"no answer in {_INDEX_SECONDS} s"
+    except (
+        exceptions.AuthenticationStorageError,
+        exceptions.GatewayError,
+        exceptions.InvalidChannelError,
+        exceptions.InvalidUrlError,
+    ) as error:
+        cause = _root_cause(error)
+    except BaseException as error:
+        # How rattler says that it cannot make a client. The class cannot be imported.
+        if type(error).__name__ != "PanicException":
+            raise
+        cause = _root_cause(error)
+    place = mirror.name_of(mirror.address(CHANNEL))
+    raise HostError(f"the index of {CHANNEL} at {place} cannot be read: {cause}", mirror.WAY_OUT)
+
+
+def _root_cause(error: BaseException) -> str:
+    """rattler writes a chain of causes, of which only the last says what is wrong."""
+    return one_line(mirror.without_addresses(error).rpartition("Caused by:")[2])
 
 
 @cache
-def _gateway(downloads: Path) -> rattler.Gateway:
+def _gateway(index: Path) -> rattler.Gateway:
     """It keeps what it has parsed, which is most of the time that a solve takes."""
-    return rattler.Gateway(cache_dir=downloads / "index", client=_client())
+    return rattler.Gateway(cache_dir=index, client=rattler.Client.default_client(timeout=300))
 
 
 async def _records(names: Sequence[str]) -> list[rattler.RepoDataRecord]:
-    gateway = _gateway(downloads_folder())
-    found = await gateway.query([_channel(CHANNEL)], _PLATFORMS, names, recursive=False)
+    gateway = _gateway(layout.index_folder())
+    found = await gateway.query([_channel()], _PLATFORMS, names, recursive=False)
     return [record for records in found for record in records]
 
 
@@ -106,9 +126,9 @@ async def _solve(specs: Sequence[str], staying_near: Lock | None) -> list[rattle
         for name, version, build in (*_VIRTUAL_PACKAGES, *([_CUDA_DRIVER] if on_gpu else []))
     ]
     return await rattler.solve(
-        [_channel(CHANNEL)],
+        [_channel()],
         specs,
-        _gateway(downloads_folder()),
+        _gateway(layout.index_folder()),
         _PLATFORMS,
         locked_packages=preferred,
         virtual_packages=virtual,
@@ -132,14 +152,8 @@ def _foreign_threads() -> set[int]:
     return sys._current_frames().keys() - {thread.ident for thread in threading.enumerate()}
 
 
-def _client() -> rattler.Client:
-    return rattler.Client.default_client(timeout=600)
-
-
-def _channel(name: str) -> rattler.Channel:
-    alias = os.environ.get(MIRROR)
-    config = rattler.ChannelConfig(alias.rstrip("/") + "/") if alias else rattler.ChannelConfig()
-    return rattler.Channel(name, config)
+def _channel() -> rattler.Channel:
+    return rattler.Channel(mirror.address(CHANNEL))
 
 
 def _package(record: rattler.RepoDataRecord) -> Package:
@@ -150,7 +164,7 @@ def _package(record: rattler.RepoDataRecord) -> Package:
     )
 
 
-def _record(package: Package) -> rattler.RepoDataRecord:
+def _record(package: Package, archive: Path) -> rattler.RepoDataRecord:
     name, version, build = package.identity
     record = rattler.PackageRecord(
         name,
@@ -162,19 +176,6 @@ def _record(package: Package) -> rattler.RepoDataRecord:
         sha256=bytes.fromhex(package.sha256),
         size=package.size,
     )
-    base = _channel(package.channel).base_url
     return rattler.RepoDataRecord(
-        record, package.file, f"{base}{package.subdir}/{package.file}", base
+        record, package.file, archive.as_uri(), archive.parents[1].as_uri()
     )
-
-
-class _Reporter(rattler.InstallerReporter):
-    def __init__(self, total: int, progress: Progress) -> None:
-        self._total = total
-        self._progress = progress
-        self._done = 0
-
-    def on_transaction_operation_complete(self, operation: int) -> None:
-        self._done += 1
-        if self._total > 20 and (self._done % 20 == 0 or self._done == self._total):
-            self._progress(f"  {self._done} of {self._total} packages installed")

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from harness import paths
 from harness.errors import HostError, InputError
 
 FORMAT = 1
+_NAME = re.compile(r"\w[\w.+!=-]*")
+_HASH = re.compile("[0-9a-f]{64}")
 
 
 class Unsolvable(InputError):
@@ -25,10 +28,26 @@ class Package:
     # What the installer has to know before it opens the archive.
     noarch: str | None = None
 
+    def __post_init__(self) -> None:
+        """These become paths, and a lock may have been carried here from elsewhere."""
+        names = (self.channel, self.subdir, self.file)
+        named = all(map(_NAME.fullmatch, names)) and len(self.identity) == 3
+        if not named or not _HASH.fullmatch(self.sha256) or self.size < 0:
+            raise ValueError(f"{self.file!r} is not a package")
+
+    @property
+    def stem(self) -> str:
+        return self.file.removesuffix(".conda").removesuffix(".tar.bz2")
+
     @property
     def identity(self) -> list[str]:
         """Name, version and build."""
-        return self.file.removesuffix(".conda").removesuffix(".tar.bz2").rsplit("-", 2)
+        return self.stem.rsplit("-", 2)
+
+    @property
+    def path(self) -> str:
+        """Below a mirror."""
+        return f"{self.channel}/{self.subdir}/{self.file}"
 
 
 @dataclass(frozen=True)
@@ -54,8 +73,7 @@ def read_lock(path: Path) -> Lock:
     try:
         return Lock(tuple(Package(**fields) for fields in json.loads(path.read_text())["packages"]))
     except (OSError, ValueError, KeyError, TypeError) as error:
-        way_out = "Restore it, or run `ddp-harness clean --stacks` if it is in the cache."
-        raise HostError(f"the lock {path} cannot be read ({error})", way_out) from None
+        raise HostError(f"the lock {path} cannot be read ({error})", "Restore it.") from None
 
 
 def write_lock(lock: Lock, path: Path) -> None:

@@ -1,26 +1,29 @@
 """Installs a lock into the cache once, safely when interrupted or asked for twice at once."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
-from harness import locks, paths
+from harness import disk, locks, paths
+from harness.conda import eviction, layout, manifest, unpacked
 from harness.conda.lock import Lock
 from harness.errors import HostError
-from harness.model.sizes import format_size
 from harness.progress import Progress
 
-
-def prefixes_folder() -> Path:
-    return paths.cache() / "stacks"
-
-
-def downloads_folder() -> Path:
-    return paths.cache() / "downloads"
+# In the C library's package: 427 MB that nothing reads.
+_LOCALES = "x86_64-conda-linux-gnu/sysroot/usr/lib64/locale"
 
 
 def prefix_of(lock: Lock) -> Path:
-    return prefixes_folder() / lock.digest[:16]
+    return layout.prefixes_folder() / lock.digest[:16]
+
+
+def take_if_whole(lock: Lock) -> bool:
+    """From here until this process exits, the prefix is not evicted."""
+    prefix = prefix_of(lock)
+    locks.share_until_exit(layout.lock_on(prefix))
+    disk.note_use(prefix)
+    return manifest.damage(prefix) is None
 
 
 def ensure_installed(
@@ -30,46 +33,81 @@ def ensure_installed(
     *,
     used_at: str | None = None,
     finish: Callable[[Path], None] = lambda _: None,
+    source: Path | None = None,
 ) -> None:
-    """A prefix gets its final name only when whole, so its existence is all there is to check.
+    """`used_at` is its path in a container, which the installer has to write into files.
 
-    `used_at` is its path in a container, which the installer has to write into files.
+    `source` is a folder to take the packages from, in place of the mirror.
     """
+    limit = eviction.limit()
     prefix = prefix_of(lock)
-    if prefix.exists():
-        return
-    with locks.locked(
-        _lock_file(prefix), lambda: progress(f"waiting for another process to build {name}")
-    ):
-        if prefix.exists():
+    with disk.writing_to_cache(name):
+        if take_if_whole(lock):
             return
-        try:
-            from harness.conda.channel import install
-        except ImportError:
-            raise HostError(
-                "py-rattler is not installed", "Run `pip install py-rattler`."
-            ) from None
-        size = format_size(sum(package.size for package in lock.packages))
-        progress(f"building {name} (once): {len(lock.packages)} packages, {size}")
-        partial = prefix.with_suffix(".partial")
-        paths.remove_tree(partial)
-        umask = os.umask(0o022)  # a container's user need not be this one
-        try:
-            partial.mkdir(parents=True)
-            install(lock, partial, used_at or str(prefix), progress)
-            finish(partial)
-            partial.rename(prefix)
-        finally:
-            os.umask(umask)
+        waiting = f"waiting for another process's build, before {name}"
+        with locks.locked(layout.build_lock(), lambda: progress(waiting)):
+            if (damage := manifest.damage(prefix)) is None:
+                return
+            if prefix.exists():
+                progress(f"building {name} again, since it is damaged: {damage}")
+            else:
+                progress(f"building {name} (once)")
+            eviction.remove_half_built()
+            # A name of its own, since rattler's threads write on for a moment after an error.
+            partial = prefix.with_suffix(f".{os.urandom(4).hex()}.partial")
+            try:
+                _install(lock, partial, used_at or str(prefix), progress, source)
+                finish(partial)
+                manifest.seal(partial)
+                _move(partial, prefix)
+            except OSError:
+                paths.remove_tree(layout.archives_folder())  # leave room on a full disk
+                raise
+            finally:
+                paths.remove_tree(partial)
+            eviction.trim(limit, progress)
 
 
-def abandoned_builds() -> Iterator[Path]:
-    """Each is locked until the next is asked for, so that no build starts in it meanwhile."""
-    for partial in sorted(prefixes_folder().glob("*.partial")):
-        if not locks.is_held(_lock_file(partial)):
-            with locks.locked(_lock_file(partial)):
-                yield partial
+def keep(prefix: Path, name: str) -> None:
+    """It was built ahead, so the network may be gone by the time that it is needed."""
+    if prefix.parent == layout.prefixes_folder():
+        with disk.writing_to_cache(name):
+            paths.write_atomically(layout.pin_of(prefix), f"{name}\n")
 
 
-def _lock_file(prefix: Path) -> Path:
-    return locks.in_cache(f"build-{prefix.stem}")
+def _install(
+    lock: Lock, folder: Path, final_prefix: str, progress: Progress, source: Path | None
+) -> None:
+    try:
+        from harness.conda.channel import install
+        from harness.conda.download import download
+    except ImportError:
+        way_out = "Run `pip install py-rattler requests`."
+        raise HostError("py-rattler or requests is not installed", way_out) from None
+    archives = layout.archives_folder()
+    lacking = [package for package in lock.packages if not unpacked.is_whole(package)]
+    download(lacking, archives, progress, source)
+    for package in lacking:
+        unpacked.discard(package)
+    progress(f"  installing {len(lock.packages)} package(s)")
+    folder.mkdir(parents=True)
+    install({package: archives / package.path for package in lock.packages}, folder, final_prefix)
+    paths.remove_tree(archives)
+    paths.remove_tree(folder / _LOCALES)
+    for package in lock.packages:
+        unpacked.trim(package, _LOCALES)
+
+
+def _move(new: Path, old: Path) -> None:
+    """A damaged prefix is mended file by file, since another invocation may be running on it."""
+    if _is_folder(new) and _is_folder(old):
+        for name in sorted(os.listdir(new), key=lambda name: name == manifest.NAME):
+            _move(new / name, old / name)
+        return
+    if _is_folder(new) or _is_folder(old):
+        disk.remove(old.name, old)
+    new.replace(old)
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()

@@ -10,7 +10,7 @@ from harness.errors import HostError, InputError
 from harness.model.devices import Placement
 from harness.model.facts import Facts
 from harness.progress import Progress
-from harness.runtimes.docker_images import REPOSITORY
+from harness.runtimes.imported import REPOSITORY
 from harness.store import Store
 from harness.targets.stack import Stack
 from harness.targets.tao import image_of

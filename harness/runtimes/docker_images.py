@@ -10,13 +10,14 @@ from typing import IO
 from docker import APIClient
 from docker.errors import APIError
 
-from harness import locks, paths
+from harness import disk, locks, paths
 from harness.errors import HostError, InputError, one_line
+from harness.model.sizes import format_size
 from harness.progress import Progress
+from harness.runtimes import imported
 from harness.runtimes.engine import engine_errors
 from harness.runtimes.filesystem import Tree, write_skeleton
-
-REPOSITORY = "ddp-harness/stack"
+from harness.runtimes.imported import REPOSITORY
 
 _TAG = re.compile(
     r"(?P<repository>([\w.-]+(:\d+)?/)?[a-z0-9]+([._/-]+[a-z0-9]+)*)(:(?P<version>\w[\w.-]{0,127}))?"
@@ -35,24 +36,35 @@ def image_id(client: APIClient, reference: str) -> str | None:
 
 def ensure_imported(client: APIClient, tree: Tree, progress: Progress) -> str:
     """The engine tags an image only once it is whole, so an interrupted import leaves nothing."""
-    reference = f"{REPOSITORY}:{tree.label}"
-    if found := image_id(client, reference):
-        return found
-    with locks.locked(
-        locks.in_cache(f"import-{tree.label}"),
-        lambda: progress(f"waiting for another process to import {reference}"),
-    ):
+    reference, limit = f"{REPOSITORY}:{tree.label}", imported.limit()
+    with disk.writing_to_cache(f"the archive for {reference}"):
+        imported.hold(tree.label)
         if found := image_id(client, reference):
+            imported.note_use(found)
             return found
-        progress(f"importing {reference} into Docker (once, about half a minute)")
-        with tempfile.TemporaryFile(dir=paths.cache()) as archive:
-            _write_archive(tree, archive)
-            archive.seek(0)
-            with engine_errors(f"importing {reference}"):
-                changes = [f"ENV {name}={json.dumps(value)}" for name, value in tree.env.items()]
-                reply = client.import_image_from_data(
-                    archive, REPOSITORY, tree.label, changes=[*changes, 'CMD ["/bin/bash"]']
-                )
+        with locks.locked(
+            locks.in_cache(f"import-{tree.label}"),
+            lambda: progress(f"waiting for another process to import {reference}"),
+        ):
+            if found := image_id(client, reference):
+                return found
+            found = _import(client, tree, reference, progress)
+            imported.note_import(found)
+    imported.trim(client, limit, progress)
+    return found
+
+
+def _import(client: APIClient, tree: Tree, reference: str, progress: Progress) -> str:
+    progress(f"importing {reference} into Docker (once, about half a minute)")
+    with tempfile.TemporaryFile(dir=paths.cache()) as archive:
+        _write_archive(tree, archive)
+        progress(f"  sending {format_size(archive.tell())} to the engine")
+        archive.seek(0)
+        with engine_errors(f"importing {reference}"):
+            changes = [f"ENV {name}={json.dumps(value)}" for name, value in tree.env.items()]
+            reply = client.import_image_from_data(
+                archive, REPOSITORY, tree.label, changes=[*changes, 'CMD ["/bin/bash"]']
+            )
     if found := image_id(client, reference):
         return found
     cause = f"the Docker engine did not import {reference}: {one_line(reply)}"
@@ -68,16 +80,6 @@ def split_tag(tag: str) -> tuple[str, str]:
 def tag_image(client: APIClient, image: str, repository: str, version: str) -> None:
     with engine_errors(f"tagging {repository}:{version}"):
         client.tag(image, repository, version)
-
-
-def remove_imported(client: APIClient) -> list[str]:
-    """Removes the harness's own tags. An image that the user has tagged too stays."""
-    with engine_errors("removing images"):
-        tags = [tag for image in client.images(REPOSITORY) for tag in image["RepoTags"] or ()]
-        ours = [tag for tag in tags if tag.startswith(f"{REPOSITORY}:")]
-        for tag in ours:
-            client.remove_image(tag)
-    return ours
 
 
 def _write_archive(tree: Tree, file: IO[bytes]) -> None:

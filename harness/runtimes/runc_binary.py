@@ -6,13 +6,17 @@ import shutil
 import sys
 from pathlib import Path
 
-from harness.conda.lock import read_lock
+from harness.conda.lock import Lock, read_lock
 from harness.conda.prefix import ensure_installed, prefix_of
 from harness.errors import HostError, Unsupported
 from harness.paths import bundled
 from harness.progress import Progress
 
 OVERRIDE = "DDP_HARNESS_RUNC"
+
+
+def runc_lock() -> Lock:
+    return read_lock(bundled("containers") / "runc.lock")
 
 
 def find_runc(progress: Progress) -> Path:
@@ -26,7 +30,7 @@ def find_runc(progress: Progress) -> Path:
     try:
         if platform.machine() != "x86_64":
             raise HostError("it is locked for x86_64 only", "")
-        lock = read_lock(bundled("containers") / "runc.lock")
+        lock = runc_lock()
         ensure_installed(lock, "runc", progress)
         return prefix_of(lock) / "bin" / "runc"
     except HostError as error:

@@ -1,20 +1,58 @@
 """Compiles a stack's Python files once, since the containers cannot write any bytecode."""
 
 import os
-from contextlib import suppress
+import re
+import signal
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from subprocess import PIPE, Popen
 
 from harness.tether import tethered
 
+_SCRIPT = Path(__file__).with_name("precompile.py")
+_MOST_PROCESSES = 8
+# Training imports none of these. If something does, it works, only more slowly.
+_NEVER_IMPORTED = re.compile(
+    r"/(tests?|benchmarks|idlelib|lib2to3|turtledemo)/"
+    r"|/sympy/(categories|codegen|combinatorics|crypto|diffgeom|holonomic|liealgebras|physics"
+    r"|parsing/(autolev|latex)|stats|vector)/"
+)
 
-def compile_bytecode(prefix: Path, *, borrowing_from: Path) -> None:
+
+def compile_bytecode(prefix: Path, *, borrowing_from: Path | None) -> None:
     """Only an optimisation, and impossible on a host that cannot run Linux programs."""
     libraries = [path for path in prefix.glob("lib/python3.*") if not path.is_symlink()]
-    for library in libraries:
-        _borrow(library, borrowing_from / library.relative_to(prefix))
-    command = [str(prefix / "bin/python3"), "-Im", "compileall", "-qq", "-j0", "-x", "/tests?/"]
-    with tethered([*command, *libraries], env={"PATH": os.defpath}) as compiler:
-        compiler.wait()
+    if borrowing_from:
+        for library in libraries:
+            _borrow(library, borrowing_from / library.relative_to(prefix))
+    sources = [
+        path
+        for library in libraries
+        for path in library.rglob("*.py")
+        if not _NEVER_IMPORTED.search(str(path).removeprefix(str(prefix))) and path.is_file()
+    ]
+    count = min(os.cpu_count() or 1, _MOST_PROCESSES, len(sources))
+    with ExitStack() as running:
+        compilers = [
+            running.enter_context(_compiler(prefix, sources[n::count])) for n in range(count)
+        ]
+        for compiler in compilers:
+            complaint, _ = compiler.communicate()
+            # It may have stopped in mid-file. Other failures are of a Python that cannot start.
+            if complaint or compiler.returncode in (-signal.SIGKILL, -signal.SIGTERM):
+                raise OSError(complaint.decode() or "the compiler was killed")
+
+
+@contextmanager
+def _compiler(prefix: Path, sources: Sequence[Path]) -> Iterator["Popen[bytes]"]:
+    command = [str(prefix / "bin/python3"), "-BIS", "-Wignore", str(_SCRIPT)]
+    with tempfile.TemporaryFile(dir=prefix) as names:
+        names.write(b"\0".join(map(os.fsencode, sources)))
+        names.seek(0)
+        with tethered(command, stdin=names.fileno(), stdout=PIPE, env={"PATH": os.defpath}) as one:
+            yield one
 
 
 def _borrow(library: Path, other: Path) -> None:

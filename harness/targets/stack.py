@@ -2,13 +2,15 @@
 
 import hashlib
 import re
+import threading
 from contextlib import suppress
 from pathlib import Path
 
-from harness import locks, paths
+from harness import disk, locks
+from harness.conda import eviction, layout
 from harness.conda.lock import Lock, Unsolvable, read_lock, write_lock
-from harness.conda.prefix import ensure_installed, prefix_of, prefixes_folder
-from harness.errors import InputError
+from harness.conda.prefix import ensure_installed, prefix_of, take_if_whole
+from harness.errors import HostError, InputError
 from harness.progress import Progress
 from harness.runtimes.filesystem import Tree
 from harness.targets.bytecode import compile_bytecode
@@ -23,12 +25,17 @@ _PACKAGE_NAMES = {"torch": "pytorch"}
 class Stack:
     runtimes: tuple[str, ...] = ("runc", "docker")
 
-    def __init__(self, text: str, progress: Progress) -> None:
+    def __init__(self, text: str, progress: Progress, *, source: Path | None = None) -> None:
+        """`source` is a folder that `fetch` filled, to build from in place of the network."""
         base, *changes = text.split("+")
         self.name = f"stack:{text}"
         self.definition = read_definition(base)
         self.lock = self._base_lock = read_lock(self.definition.lock_file)
         self._progress = progress
+        self._source = source
+        self._lock_name = ""
+        self._building = threading.Lock()
+        self._failure: HostError | None = None
         if changes:
             self.lock = self._variant(dict(map(_parse_override, changes)))
         self.digest = f"sha256:{self.lock.digest}"
@@ -37,8 +44,16 @@ class Stack:
     def is_built(self) -> bool:
         return prefix_of(self.lock).exists()
 
+    def fetch(self, folder: Path) -> None:
+        """Puts all that a build needs into `folder`. Raises OSError if that cannot be written."""
+        from harness.conda.download import download
+
+        download(self.lock.packages, folder, self._progress)
+        if self._lock_name:
+            write_lock(self.lock, folder / self._lock_name)
+
     def filesystem(self) -> Tree:
-        ensure_installed(self.lock, self.name, self._progress, used_at=_PREFIX, finish=self._finish)
+        self._build()
         programs, libraries = f"{_PREFIX}/bin", f"{_PREFIX}/{_SYSROOT}/lib64"
         return Tree(
             label=f"{self.definition.name}-{self.lock.digest[:16]}",
@@ -50,28 +65,61 @@ class Stack:
             env={"PATH": programs},
         )
 
+    def _build(self) -> None:
+        """A failure is kept, or each scenario in turn would wait for the same dead mirror."""
+        with self._building:
+            if self._failure:
+                raise self._failure
+            try:
+                ensure_installed(
+                    self.lock,
+                    self.name,
+                    self._progress,
+                    used_at=_PREFIX,
+                    finish=self._finish,
+                    source=self._source,
+                )
+            except HostError as error:
+                self._failure = error
+                raise
+
     def _variant(self, overrides: dict[str, str]) -> Lock:
         """Solved once and kept, so that the name goes on meaning the same files, offline too."""
         key = hashlib.sha256(f"{self.lock.digest} {sorted(overrides.items())}".encode()).hexdigest()
-        path = prefixes_folder() / f"variant-{key[:16]}.lock"
-        with locks.locked(locks.in_cache(path.stem)):
-            if not path.exists():
-                self._progress(f"solving {self.name}")
-                try:
-                    lock = _solve_variant(self.definition, self.lock, overrides)
-                except Unsolvable as error:
-                    cause = f"{self.name} cannot be built: {error.cause}"
-                    raise Unsolvable(cause, error.way_out) from None
-                path.parent.mkdir(exist_ok=True)
-                write_lock(lock, path)
+        self._lock_name = f"variant-{key[:16]}.lock"
+        path = layout.prefixes_folder() / self._lock_name
+        with disk.writing_to_cache(self.name), locks.locked(locks.in_cache(path.stem)):
+            if self._source:
+                lock = self._fetched_lock(self._source / self._lock_name)
+            else:
+                with suppress(HostError):  # not there, or damaged
+                    disk.note_use(path)
+                    return read_lock(path)
+                lock = self._solve(overrides)
+            path.parent.mkdir(exist_ok=True)
+            write_lock(lock, path)
+            eviction.trim_variant_locks()
+            return lock
+
+    def _fetched_lock(self, path: Path) -> Lock:
+        if not path.exists():
+            way_out = f"Run `ddp-harness stack fetch {self.name} --to FOLDER` with this release."
+            raise InputError(f"{self.name} was not fetched into {path.parent}", way_out)
         return read_lock(path)
 
+    def _solve(self, overrides: dict[str, str]) -> Lock:
+        self._progress(f"solving {self.name}")
+        try:
+            return _solve_variant(self.definition, self.lock, overrides)
+        except Unsolvable as error:
+            raise Unsolvable(f"{self.name} cannot be built: {error.cause}", error.way_out) from None
+
     def _finish(self, prefix: Path) -> None:
-        paths.remove_tree(prefix / _SYSROOT / "usr/lib64/locale")  # 427 MB that nothing reads
         (prefix / "bin/sh").unlink(missing_ok=True)
         (prefix / "bin/sh").symlink_to("bash")
         self._progress("  compiling bytecode, since the containers cannot write any")
-        compile_bytecode(prefix, borrowing_from=prefix_of(self._base_lock))
+        base = prefix_of(self._base_lock) if take_if_whole(self._base_lock) else None
+        compile_bytecode(prefix, borrowing_from=base)
 
 
 def package_name(text: str) -> str:

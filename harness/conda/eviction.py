@@ -1,0 +1,104 @@
+"""Keeps the cache within its limit. It grows only by a build, so that is when this runs.
+
+Whoever removes a prefix or a package holds the build lock.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+
+from harness import disk, locks
+from harness.conda import layout, unpacked
+from harness.conda.lock import read_lock
+from harness.disk import Freed
+from harness.errors import HostError
+from harness.model.sizes import GIB, format_size
+from harness.progress import Progress
+
+LIMIT = "DDP_HARNESS_CACHE_LIMIT"
+DEFAULT_LIMIT = 20 * GIB
+VARIANTS_KEPT = 500
+
+
+def limit() -> int:
+    return disk.limit(LIMIT, DEFAULT_LIMIT)
+
+
+def usage() -> int:
+    ours = (layout.archives_folder(), layout.packages_folder(), layout.index_folder())
+    return disk.usage(*layout.prefixes(), *layout.variant_locks(), *ours)
+
+
+def trim(limit: int, progress: Progress) -> None:
+    removals = chain(_remove_unused_packages(), _remove_prefixes(kept_too=False), _remove_index())
+    try:
+        while (size := usage()) > limit:
+            if not (freed := next(removals, None)):
+                progress(
+                    f"the cache takes {format_size(size)}, more than {LIMIT} "
+                    f"({format_size(limit)}), but all of it is in use or was built ahead"
+                )
+                return
+            progress(f"to keep the cache within {format_size(limit)}, {freed}")
+    except HostError as error:  # the build itself went well
+        progress(f"the cache stays over its limit: {error}")
+
+
+def trim_variant_locks() -> None:
+    """That of a built stack stays, since an offline host could not solve it again."""
+    for path in _of_no_stack(disk.oldest_first(layout.variant_locks())[:-VARIANTS_KEPT]):
+        path.unlink(missing_ok=True)
+
+
+def remove_half_built() -> list[Freed]:
+    places = [*layout.partial_prefixes(), *unpacked.half_unpacked()]
+    return [disk.remove("a half-built stack", *places)] if places else []
+
+
+def remove_archives() -> Iterator[Freed]:
+    if layout.archives_folder().exists():
+        yield disk.remove("the downloads of an unfinished build", layout.archives_folder())
+
+
+def remove_all() -> Iterator[Freed]:
+    yield from _remove_prefixes(kept_too=True)
+    yield from _remove_unused_packages()
+    yield from _remove_index()
+    if variants := _of_no_stack(layout.variant_locks()):
+        yield disk.remove(f"the locks of {len(variants)} variant(s)", *variants)
+
+
+def _remove_unused_packages() -> Iterator[Freed]:
+    if unused := unpacked.unused():
+        yield disk.remove("the packages that no stack has", *unused)
+
+
+def _remove_prefixes(*, kept_too: bool) -> Iterator[Freed]:
+    for prefix in disk.oldest_first(layout.prefixes()):
+        with locks.if_free(layout.lock_on(prefix)) as free:
+            if not free or (layout.pin_of(prefix).exists() and not kept_too):
+                continue
+            # In one step, so that a kill leaves no prefix with half of its files.
+            doomed = prefix.rename(prefix.with_suffix(".evicted.partial"))
+            layout.pin_of(prefix).unlink(missing_ok=True)
+        yield disk.remove(f"{prefix} with its packages", doomed, *unpacked.unused())
+
+
+def _remove_index() -> Iterator[Freed]:
+    with locks.if_free(layout.lock_on(layout.index_folder())) as free:
+        if not free or not layout.index_folder().exists():
+            return
+        freed = disk.remove("the channel's index", layout.index_folder())
+    yield freed
+
+
+def _of_no_stack(variant_locks: list[Path]) -> list[Path]:
+    built = {prefix.name for prefix in layout.prefixes()}
+    return [path for path in variant_locks if _prefix_name(path) not in built]
+
+
+def _prefix_name(variant_lock: Path) -> str | None:
+    with suppress(HostError):
+        return read_lock(variant_lock).digest[:16]
+    return None
