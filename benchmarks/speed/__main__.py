@@ -8,6 +8,7 @@ import signal
 import sys
 import tempfile
 import time
+import traceback
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
@@ -64,8 +65,9 @@ def _take(names: Sequence[str], bench: Workbench) -> tuple[list[Row], list[str]]
         start = time.monotonic()
         try:
             rows += MEASURES[name](bench)
-        except (Failure, HarnessError, OSError) as error:
-            to_stderr(f"{name} failed: {error}")
+        except Exception as error:
+            expected = isinstance(error, Failure | HarnessError | OSError)
+            to_stderr(f"{name} failed: {error if expected else traceback.format_exc()}")
             failed.append(name)
         except KeyboardInterrupt:
             return rows, [*failed, *names[index:]]
