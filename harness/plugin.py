@@ -10,7 +10,8 @@ from typing import Any
 import pytest
 
 from harness.paths import PACKAGE
-from harness.pytest_front.summary import Summary
+from harness.pytest_front.places import has_other_places
+from harness.pytest_front.summary import NAME, Summary, summary_of
 
 _OPTIONS: dict[str, dict[str, Any]] = {
     "target": {
@@ -26,6 +27,8 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "default": None,
         "help": "Note the scenarios that ran on a GPU in gpu-runs.json, beside their folders.",
     },
+    "shard": {"metavar": "I/N", "help": "Only part I of N, for `ddp-harness merge` to join."},
+    "json": {"metavar": "FILE", "help": "Write results there. For several targets, name {target}."},
     "profile": {"metavar": "FILE", "help": "Gate the targets under this job file's limits."},
     "select": {"metavar": "NAME", "help": "Which service, container or step of the profile."},
     "baseline": {"metavar": "FILE", "help": "The gate's baseline, with its waivers."},
@@ -87,12 +90,35 @@ def _is_taken(parser: pytest.Parser, flag: str) -> bool:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "ddp_scenario: a ddp-harness scenario, run in containers")
-    config.pluginmanager.register(Summary(config), "ddp-harness-summary")
+    config.pluginmanager.register(Summary(config), NAME)
+    if hasattr(config, "workerinput") or config.getoption("help"):
+        return
     chosen = any(config.getoption(f"--ddp-{name}") is not None for name in _OPTIONS)
-    if chosen and not hasattr(config, "workerinput") and not config.getoption("help"):
+    if chosen:
         from harness.pytest_front.judges import check_options
 
         check_options(config)
+    if has_other_places(config) and (chosen or _is_given_scenarios(config)):
+        from harness.pytest_front.remote import RemoteWorkers
+
+        config.pluginmanager.register(RemoteWorkers(config))
+
+
+def _is_given_scenarios(config: pytest.Config) -> bool:
+    given = (config.invocation_params.dir / arg.partition("::")[0] for arg in config.args)
+    return any(_is_declaration(one) for path in given for one in (path, *path.rglob("scenario.py")))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_collection_modifyitems(
+    config: pytest.Config, items: list[pytest.Item]
+) -> Generator[None, None, None]:
+    """A shard is of what -k, -m and other plugins have left."""
+    yield
+    if config.getoption("ddp_shard") is not None or config.getoption("ddp_json") is not None:
+        from harness.pytest_front.sharing import take_share
+
+        summary_of(config).plan = take_share(config, items)
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:

@@ -171,6 +171,7 @@ def test_loading_the_plugin_imports_next_to_nothing():
             "harness.paths",
             "harness.plugin",
             "harness.pytest_front",
+            "harness.pytest_front.places",
             "harness.pytest_front.summary",
         )
     ]

@@ -14,10 +14,8 @@ from harness.model.result import Result, Status
 from harness.progress import to_stderr
 from harness.reports.destination import is_replaceable, write_output
 from harness.reports.report import Report
-from harness.reports.results_file import results_document, to_json
+from harness.reports.results_file import UNDER_WAY, results_document, to_json
 from harness.session import Session
-
-_UNDER_WAY = "it was killed, or is still running"
 
 
 class Verdicts:
@@ -68,7 +66,7 @@ class Keeper:
     def checkpoint(self, results: ResultsFile, wanted: Sequence[str]) -> None:
         """What a SIGKILL would leave. It is never complete, since only the end knows that."""
         results = self.marked(results, wanted)
-        unfinished = results.incomplete or IncompleteEntry(reason=_UNDER_WAY)
+        unfinished = results.incomplete or IncompleteEntry(reason=UNDER_WAY)
         results = replace(results, incomplete=unfinished)
         self.record(results)
         if (file := self._outputs.json) and is_replaceable(file):
@@ -98,7 +96,7 @@ class Keeper:
     def _reason(self) -> str:
         error = self._cut_short_by
         if error is None:
-            return _UNDER_WAY
+            return UNDER_WAY
         return one_line(getattr(error, "cause", error)) or type(error).__name__
 
 

@@ -84,7 +84,9 @@ class Stage:
         else:
             own, spec = subject.scenario, self._workload_spec(subject, fitted)
         caps = tuple(dict.fromkeys([*fitted.safety_caps, *spec.safety_caps]))
-        record = self.bench.execute(replace(spec, safety_caps=caps, repeat=repeat), known=self._known)
+        record = self.bench.execute(
+            replace(spec, safety_caps=caps, repeat=repeat), known=self._known
+        )
         diagnosis = diagnose(record, own, self._known, likeliest)
         run = self.bench.summarise(case, record, diagnosis.finding)
         return Attempt(profile, fitted, record, diagnosis, run)

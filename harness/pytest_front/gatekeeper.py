@@ -12,6 +12,7 @@ from harness.model.scope import NOTHING_JUDGED
 from harness.model.verdict import Verdict
 from harness.pytest_front.summary import Judgement
 from harness.reports.digest import digest
+from harness.reports.results_file import to_json
 from harness.reports.terminal import section_lines
 
 
@@ -34,6 +35,7 @@ class Gatekeeper:
             return self._judgement(name, Verdict.NOT_APPLICABLE, Status.SKIP, [reason]), reason
         results = self._gate.judge([entry])
         assert results.gate
+        saved = to_json(results, indent=None)
         # That nothing was judged is for the summary to say, once it has seen every item.
         findings = tuple(one for one in results.gate.findings if one.id != NOTHING_JUDGED)
         results = replace(results, gate=replace(results.gate, findings=findings))
@@ -43,6 +45,7 @@ class Gatekeeper:
         lines = section_lines(report.opening) or [scenario.reason]
         judgement = self._judgement(name, scenario.verdict, status, lines)
         judgement["closing"] = section_lines(report.closing)
+        judgement["results"] = saved
         return judgement, scenario.reason if skipped else "\n".join([report.headline, *lines])
 
     def _judgement(

@@ -1,6 +1,6 @@
 """A test item for each scenario on each target."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,8 @@ from harness.model.cases import needs_of
 from harness.model.devices import Placement
 from harness.model.result import Status
 from harness.pytest_front.judges import Judge, device_of, new_judge, targets_of
-from harness.pytest_front.summary import Judgement
+from harness.pytest_front.summary import Judgement, summary_of
+from harness.reports.printable import printable
 
 _MARKERS = {
     "torch": "a ddp-harness scenario that needs torch",
@@ -21,6 +22,12 @@ _MARKERS = {
     "stand_in": "a ddp-harness scenario in which library calls stand in for hardware",
 }
 _JUDGES = pytest.StashKey[dict[str, Judge]]()
+# The scenarios of every shard, so that each shard probes a target alike.
+SELECTED = pytest.StashKey[list[catalogue.Entry]]()
+
+
+def entries_of(items: Iterable[pytest.Item]) -> list[catalogue.Entry]:
+    return [item.entry for item in items if isinstance(item, ScenarioItem)]
 
 
 def collect_declaration(path: Path, parent: pytest.Collector) -> pytest.Collector:
@@ -49,7 +56,7 @@ class ScenarioItem(pytest.Item):
         super().__init__(**node)
         self.entry = entry
         self.target = target
-        self.ddp_harness = Judgement(target=target)
+        self.ddp_harness = Judgement(id=entry.scenario.id, target=target)
         scenario = entry.scenario
         applies = {
             "ddp_scenario": True,
@@ -62,7 +69,9 @@ class ScenarioItem(pytest.Item):
             self.add_marker(marker)
 
     def runtest(self) -> None:
-        self.ddp_harness, message = self._judge().judge(self.entry)
+        judged, message = self._judge().judge(self.entry)
+        self.ddp_harness.update(self._for_the_controller(judged))
+        message = self._shown(message)
         self.user_properties.append(("verdict", self.ddp_harness["verdict"]))
         if self.ddp_harness["status"] == Status.SKIP:
             pytest.skip(message)
@@ -71,16 +80,32 @@ class ScenarioItem(pytest.Item):
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         if isinstance(excinfo.value, HarnessError | OSError):
-            return str(excinfo.value)
+            return printable(str(excinfo.value))
         return super().repr_failure(excinfo, style)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name
 
+    def _for_the_controller(self, judged: Judgement) -> Judgement:
+        results = judged.pop("results", None)
+        if results and self.config.getoption("ddp_json") is not None:
+            judged["results"] = self._relocated(results)
+        judged["headline"] = self._shown(judged["headline"])
+        judged["details"] = [self._shown(line) for line in judged["details"]]
+        return judged
+
+    def _shown(self, text: str) -> str:
+        """Printable, since half a surrogate pair would crash an xdist worker."""
+        return printable(self._relocated(text))
+
+    def _relocated(self, text: str) -> str:
+        sender = summary_of(self.config).sender
+        return sender.relocated(text, self.entry.path) if sender else text
+
     def _judge(self) -> Judge:
         judges = self.config.stash[_JUDGES]
         if self.target not in judges:
-            entries = [item.entry for item in self.session.items if isinstance(item, ScenarioItem)]
+            entries = self.config.stash.get(SELECTED, None) or entries_of(self.session.items)
             judges[self.target] = new_judge(self.config, self.target, entries)
             self.config.add_cleanup(judges[self.target].close)
         return judges[self.target]

@@ -12,10 +12,13 @@ from harness.catalogue import Entry
 from harness.errors import HarnessError, InputError
 from harness.model.devices import Device, check_device
 from harness.model.result import CUDA_REFERENCE, REFERENCE, Status
+from harness.model.sharding import Shard, parse_shard
 from harness.progress import to_stderr
-from harness.pytest_front.summary import Judgement, Summary
+from harness.pytest_front.places import has_other_places
+from harness.pytest_front.summary import Judgement, is_dry_run, summary_of
 from harness.reports import text
-from harness.reports.printable import printable
+from harness.reports.results_file import results_document, to_json
+from harness.runtimes import check_name
 from harness.session import Session
 from harness.store import Store
 
@@ -39,19 +42,35 @@ def device_of(config: pytest.Config) -> Device:
     return check_device("cpu" if device is None else device)
 
 
+def shard_of(config: pytest.Config) -> Shard:
+    text = config.getoption("ddp_shard")
+    return Shard() if text is None else parse_shard(text)
+
+
+def is_left_to_merge(config: pytest.Config) -> bool:
+    """Whether anything was judged. Skips that are saved nowhere never reach `merge`."""
+    return shard_of(config).count > 1 and config.getoption("ddp_json") is not None
+
+
 def check_options(config: pytest.Config) -> None:
     try:
-        for target in targets_of(config):
+        if config.getoption("ddp_json") is not None and not is_dry_run(config):
+            from harness.pytest_front.saving import Saver
+
+            config.pluginmanager.register(Saver(config, summary_of(config)))
+        shard_of(config)
+        check_name(config.getoption("ddp_runtime") or "auto")
+        targets = targets_of(config)
+        # An image or an environment need not be here if the workers are elsewhere.
+        for target in () if has_other_places(config) else targets:
             new_judge(config, target, []).close()
     except HarnessError as error:
         raise pytest.UsageError(f"{error.cause}\n{error.way_out}") from None
 
 
 def new_judge(config: pytest.Config, target: str, entries: Sequence[Entry]) -> Judge:
-    summary = config.pluginmanager.get_plugin("ddp-harness-summary")
-    assert isinstance(summary, Summary)
     runtime = config.getoption("ddp_runtime") or "auto"
-    store = Store(summary.records_folder)
+    store = Store(summary_of(config).records_folder)
     progress = partial(_show_progress, config)
     device, record = device_of(config), bool(config.getoption("ddp_record"))
     if config.getoption("ddp_profile") is None:
@@ -94,16 +113,18 @@ class _Reproducer:
 
     def judge(self, entry: Entry) -> tuple[Judgement, str]:
         result = self._session.judge(entry)
+        document = results_document(self._session.target, self._session.facts, [result])
         judgement = Judgement(
             target=self._target,
             verdict=result.verdict.value,
             status=result.status.value,
             headline=text.headline(result),
-            details=[printable(line) for line in text.details(result)],
+            details=text.details(result),
+            results=to_json(document, indent=None),
         )
         if result.status == Status.SKIP:
             return judgement, f"{result.verdict.value}: {result.reason}"
-        return judgement, printable(text.failure_message(result, entry))
+        return judgement, text.failure_message(result, entry)
 
 
 def _show_progress(config: pytest.Config, message: str) -> None:

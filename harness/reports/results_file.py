@@ -17,6 +17,9 @@ from harness.model.facts import Facts
 from harness.model.result import Result
 from harness.targets.protocol import Target
 
+# Why a file that is written along the way is incomplete.
+UNDER_WAY = "it was killed, or is still running"
+
 
 def results_document(target: Target, facts: Facts | None, results: Sequence[Result]) -> ResultsFile:
     facts = facts or Facts(python="")

@@ -1,0 +1,32 @@
+"""Where xdist's workers run. Those of one place share their runs, and no others do."""
+
+import re
+from pathlib import Path
+from typing import Any, TypedDict
+
+import pytest
+
+_PLAIN = re.compile(r"(execmodel=\w+//)?(\d+\*)?popen")
+
+
+class Place(TypedDict):
+    """What the controller tells a worker. Its paths are the controller's."""
+
+    # Empty for a worker that has the controller's own host and engine.
+    name: str
+    records: str
+    root: str
+    # Whether it may not see the controller's files, and so has to send its records.
+    is_remote: bool
+
+
+def has_other_places(config: pytest.Config) -> bool:
+    is_distributed = config.getoption("dist", "no") != "no"
+    return is_distributed and not all(map(_PLAIN.fullmatch, config.getoption("tx")))
+
+
+def place_of(spec: Any, records: Path, root: Path) -> Place:
+    """A run on one engine says nothing of another, so each has a folder of its own."""
+    name = "" if _PLAIN.fullmatch(str(spec)) else re.sub(r"\W", "-", spec.id)
+    is_remote = bool(not spec.popen or spec.via or spec.python)
+    return Place(name=name, records=str(records / name), root=str(root), is_remote=is_remote)

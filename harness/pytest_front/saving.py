@@ -1,0 +1,122 @@
+"""`--json`: a results file for each target, as `run` writes it, kept up after each scenario."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import pytest
+from pydantic import TypeAdapter
+
+from harness.errors import InputError, one_line
+from harness.model import merging
+from harness.model.document import IncompleteEntry, ResultsFile, ScenarioEntry, ShardEntry
+from harness.model.verdict import Verdict
+from harness.pytest_front.judges import shard_of, targets_of
+from harness.pytest_front.summary import Judgement, Summary
+from harness.reports import destination
+from harness.reports.reading import MOST_BYTES
+from harness.reports.results_file import UNDER_WAY, to_json
+
+_RESULTS = TypeAdapter(ResultsFile)
+_FINISHED = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
+
+
+class Saver:
+    """Its hooks follow those of the summary, which it reads."""
+
+    def __init__(self, config: pytest.Config, summary: Summary) -> None:
+        self._config = config
+        self._summary = summary
+        self._files = _claimed(config)
+        self._pieces: dict[str, dict[str, ResultsFile]] = {target: {} for target in self._files}
+        self._troubles: list[str] = []
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self) -> None:
+        self._checkpoint(*self._files)
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self._troubles.append(f"pytest could not collect {one_line(report.nodeid)}")
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        judged = self._summary.judgement_of(report)
+        if report.when == "teardown" or judged.get("target") not in self._files:
+            return
+        try:
+            piece = _piece(judged, report)
+        except ValueError as error:
+            self._summary.complain(f"{report.nodeid} has no valid result: {one_line(error)}")
+            return
+        if piece:
+            self._pieces[judged["target"]][judged["id"]] = piece
+            self._checkpoint(judged["target"])
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if session.exitstatus not in _FINISHED or session.shouldfail or self._summary.plan is None:
+            self._troubles.append(f"pytest stopped early, with exit {int(session.exitstatus)}")
+        for target, file in self._files.items():
+            document = self._document(target, self._troubles)
+            try:
+                destination.write_output(file, to_json(document))
+                if not document.incomplete:
+                    destination.drop_earlier(file)
+            except OSError as error:
+                self._summary.complain(f"cannot write {file}: {error.strerror}")
+
+    def _checkpoint(self, *targets: str) -> None:
+        for target in targets:
+            if destination.is_replaceable(file := self._files[target]):
+                with suppress(OSError):  # the last write reports it, if it lasts
+                    text = to_json(self._document(target, [UNDER_WAY]), indent=None)
+                    destination.write_output(file, text)
+
+    def _document(self, target: str, troubles: list[str]) -> ResultsFile:
+        plan, pieces = self._summary.plan, self._pieces[target]
+        share, selection = (
+            (plan["share"].get(target, []), plan["selection"].get(target, [])) if plan else ([], [])
+        )
+        results = merging.joined([*pieces.values()] or [merging.unprobed(target)], share)
+        pending = tuple(name for name in share if name not in pieces)
+        if troubles or pending:
+            reason = "; ".join(troubles) or "a test ended in an error, or its worker was lost"
+            results = replace(results, incomplete=IncompleteEntry(reason=reason, pending=pending))
+        if self._config.getoption("ddp_shard") is None:
+            return results
+        part = vars(shard_of(self._config))
+        label = ShardEntry(**part, selection=tuple(selection), targets=tuple(self._files))
+        return replace(results, shard=label)
+
+
+def _claimed(config: pytest.Config) -> dict[str, str]:
+    pattern = config.getoption("ddp_json")
+    if pattern == destination.STANDARD_OUTPUT:
+        raise InputError("standard output is pytest's own", "Give --json a file.")
+    if config.getoption("dist", None) == "each":
+        cause = "--dist each judges a scenario several times, and --json holds it once"
+        raise InputError(cause, "Run pytest once for each host, or leave out --json.")
+    folder = config.invocation_params.dir
+    names = destination.files_by_target(pattern, targets_of(config))
+    files = {target: str(folder / name) for target, name in names.items()}
+    inputs = filter(None, map(config.getoption, ("ddp_profile", "ddp_baseline")))
+    taken = {(folder / name).resolve() for name in inputs}
+    for file in files.values():
+        destination.check_output_file("--json", file)
+        if (folder / file).resolve() in taken:
+            raise InputError(f"an input and --json are both {file}", "Give --json its own file.")
+        destination.set_aside(file)
+    return files
+
+
+def _piece(judged: Judgement, report: pytest.TestReport) -> ResultsFile | None:
+    target = judged["target"]
+    if "results" in judged:
+        if len(judged["results"]) > MOST_BYTES:
+            raise ValueError("it is larger than a results file may be")
+        return _RESULTS.validate_json(judged["results"])
+    if report.skipped and "verdict" not in judged and not hasattr(report, "wasxfail"):
+        reason = "a marker or a plugin skipped its test"
+        entry = ScenarioEntry(id=judged["id"], verdict=Verdict.UNSUPPORTED, reason=reason, runs=())
+        return replace(merging.unprobed(target), scenarios=(entry,))
+    return None
