@@ -32,4 +32,5 @@ def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module 'harness' has no attribute {name!r}")
     modules = [import_module(f"harness.model.{m}") for m in ("conditions", "scenario", "symptom")]
-    return next(getattr(module, name) for module in modules if hasattr(module, name))
+    globals()[name] = next(getattr(module, name) for module in modules if hasattr(module, name))
+    return globals()[name]

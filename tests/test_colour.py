@@ -19,6 +19,7 @@ COLOURING = {
     "gate": [*COMMAND, "gate", QUICK, "--profile", "profile.toml", "--only", "shm-dataloader"],
     "compare": [*COMMAND, "compare", "saved.json", "saved.json"],
     "report": [*COMMAND, "report", "saved.json"],
+    "merge": [*COMMAND, "merge", "saved.json"],
     "pytest": [
         sys.executable,
         "-m",
@@ -59,6 +60,14 @@ def test_colour_is_for_a_terminal_without_no_color(name):
     assert not re.search(rb"[\x1b\r]", piped.stdout + piped.stderr)
     assert code == plain_code == piped.returncode
     assert all(word in shown for word in piped.stdout.decode().splitlines()[0].split()[:2])
+
+
+def test_a_long_log_has_a_progress_bar_on_a_terminal_only():
+    Path("job.log").write_text("step 1\n" * 2_500_000 + "received 0 items of ancdata\n")
+    _, shown = on_a_terminal([*COMMAND, "triage", "job.log"], NO_COLOR="1")
+    assert re.search(r"reading.*nofile-ancdata", shown, re.DOTALL)
+    assert not COLOUR.search(shown)
+    assert cli("triage", "job.log").stderr == ""
 
 
 # Through print, Typer, Rich and bytes.

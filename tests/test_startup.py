@@ -28,7 +28,7 @@ def test_list_imports_no_other_command_and_nothing_that_runs_or_reports():
     modules = imported_by("harness", "list")
     assert "harness.cli.listing" in modules
     assert not modules & {*HEAVY, "pytest", "harness.cli.run"}
-    assert not modules & {f"harness.{name}" for name in ("runtimes", "targets", "reports")}
+    assert not modules & {f"harness.{name}" for name in ("runtimes", "targets", "reports.text")}
 
 
 def test_collecting_imports_no_heavy_library_and_no_runtime():

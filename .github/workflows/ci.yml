@@ -15,7 +15,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        python: ["3.10", "3.13"]
+        python: ["3.10", "3.15"]
     steps:
       - uses: actions/checkout@v6
       - uses: actions/setup-python@v6
@@ -23,3 +23,29 @@ jobs:
           python-version: ${{ matrix.python }}
       # Root, for the private Docker engine and the memory cgroups.
       - run: sudo env "PATH=$PATH" .ci/run
+
+  # The tests that need no Docker and no torch, on the releases between, and on the oldest of all.
+  versions:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    strategy:
+      fail-fast: false
+      matrix:
+        python: ["3.11", "3.12", "3.13", "3.14"]
+        resolution: [highest]
+        include:
+          - python: "3.10"
+            resolution: lowest-direct
+    steps:
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
+        with:
+          python-version: ${{ matrix.python }}
+      - run: sudo apt-get update -qq && sudo apt-get install -y -qq fish zsh
+      - run: python -m pip install uv
+      - run: uv venv --seed --python "$(command -v python)"
+      - run: uv pip install --resolution ${{ matrix.resolution }} --editable '.[test]'
+      - run: >-
+          sudo .venv/bin/pytest -n auto -m 'not slow' -k 'not first_scenario'
+          tests/model tests/platforms tests/triage tests/test_catalogue.py tests/test_colour.py
+          tests/test_completion.py tests/test_show.py tests/test_startup.py tests/test_wheel.py

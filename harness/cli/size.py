@@ -74,6 +74,7 @@ def size(
         if lacking:
             raise HostError(f"{target} lacks {lacking[0]}", "Its runs are measured by that Python.")
         bare = Profile(platform="docker", path=Path(os.devnull), shm=HOST)
+        to_stderr(f"running the command on {target}, several times")
         found = Sizer(Stage(bench, known), sized, subject, job or bare, to_stderr).search()
     if json_file:
         write_json(json_file, found)

@@ -1,7 +1,12 @@
 """`ddp-harness triage`."""
 
+import io
+import os
+import sys
 import zlib
-from typing import Annotated
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, cast
 
 import typer
 
@@ -14,6 +19,9 @@ from harness.cli.options import (
     write_json,
 )
 from harness.errors import InputError, one_line
+
+# A shorter log is read before a progress bar could be.
+_LONG_BYTES = 16 << 20
 
 
 def triage(
@@ -31,7 +39,7 @@ def triage(
     check_json_file(json_file)
     known = [entry.scenario for entry in catalogue.discover(folders or ())]
     try:
-        with open(0 if log == "-" else log, "rb") as stream, decoded(stream) as lines:
+        with _opened(log) as stream, decoded(stream) as lines:
             found = ranking.triage(lines, known)
     except (OSError, EOFError, zlib.error) as error:
         cause = f"cannot read {log}: {one_line(getattr(error, 'strerror', None) or error)}"
@@ -41,3 +49,18 @@ def triage(
         write_json(json_file, document(found, folders or ()))
     if json_file != STANDARD_OUTPUT:
         print(text(found, folders or ()))
+
+
+@contextmanager
+def _opened(log: str) -> Iterator[io.BufferedReader]:
+    with open(0 if log == "-" else log, "rb") as stream:
+        size = os.fstat(stream.fileno()).st_size
+        if size < _LONG_BYTES or not sys.stderr.isatty():
+            yield stream
+            return
+        from rich.console import Console
+        from rich.progress import wrap_file
+
+        console = Console(stderr=True)
+        with wrap_file(stream, size, description="reading", console=console, transient=True) as raw:
+            yield io.BufferedReader(cast(io.RawIOBase, raw))

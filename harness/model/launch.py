@@ -1,6 +1,6 @@
 """What a case changes about the way its ranks are started."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
 from harness.model import checks
@@ -29,7 +29,7 @@ class Launch:
         checks.count(self.slots, "slots")
 
     def named(self) -> dict[str, Any]:
-        return {name: value for name, value in asdict(self).items() if value is not None}
+        return {name: value for name, value in vars(self).items() if value is not None}
 
     def overlaid(self, layer: "Launch") -> "Launch":
         return replace(self, **layer.named())

@@ -30,10 +30,6 @@ def print_report(report: Report, console: "Console") -> None:
         console.out(line.text, style=line.style, highlight=False)
 
 
-def plain_lines(report: Report) -> list[str]:
-    return [line.text for line in _lines(report)]
-
-
 def section_lines(sections: Sequence[Section]) -> list[str]:
     return [line.text for line in _sections(sections)][1:]
 

@@ -1,8 +1,10 @@
 """Reports to render: an ordinary one, and one with a given string in every field."""
 
+import io
 from dataclasses import replace
 
 from hypothesis import strategies as st
+from rich.console import Console
 
 from harness.model.document import NotRunEntry, ResultsFile, RunEntry, ScenarioEntry, TargetEntry
 from harness.model.outcome import Outcome
@@ -11,6 +13,7 @@ from harness.model.sizes import GIB, MIB
 from harness.model.verdict import Verdict
 from harness.reports.digest import digest
 from harness.reports.report import Check, Item, Report, Section
+from harness.reports.terminal import print_report
 
 ERROR = "OSError: [Errno 28] No space left on device"
 FAULT = RunEntry(
@@ -85,3 +88,9 @@ def filled_with(text):
         closing=sections,
         checks=[Check(target=text, name=text, status=s, message=text, runs=[run]) for s in Status],
     )
+
+
+def plain_lines(report):
+    pipe = io.StringIO()
+    print_report(report, Console(file=pipe, force_terminal=False))
+    return pipe.getvalue().splitlines()

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sample_reports import ALL_MARKUP, filled_with, results
+from sample_reports import ALL_MARKUP, filled_with, plain_lines, results
 
 from harness.errors import InputError
 from harness.model.document import Waiver
@@ -16,7 +16,6 @@ from harness.reports.junit import to_junit
 from harness.reports.markdown import to_markdown
 from harness.reports.reading import MOST_BYTES, read_results
 from harness.reports.results_file import to_json
-from harness.reports.terminal import plain_lines
 
 WAIVER = Waiver(id="shm", reason="known", expires=date(2027, 1, 31))
 RESULTS = replace(results(shm="reproduced"), waivers=(WAIVER,))

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import example, given
 from rich.console import Console
 from rich.text import Text
-from sample_reports import ALL_MARKUP, ERROR, any_text, filled_with, ordinary, results
+from sample_reports import ALL_MARKUP, ERROR, any_text, filled_with, ordinary, plain_lines, results
 
 from harness.reports.printable import printable
-from harness.reports.terminal import plain_lines, print_report
+from harness.reports.terminal import print_report
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_a_terminal_gets_our_colours_and_otherwise_only_text(text):
     assert Text.from_ansi(screen.getvalue()).plain.split() == " ".join(lines).split()
 
 
-def test_plain_lines_need_none_of_the_libraries():
+def test_the_lines_for_pytest_need_none_of_the_libraries():
     code = "import sys, harness.reports.terminal, harness.reports.digest; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert {"rich", "typer", "pydantic", "jinja2"}.isdisjoint(modules)
