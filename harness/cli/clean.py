@@ -31,9 +31,9 @@ def clean(
         raise HostError("another ddp-harness is running, and may be using them", "Let it finish.")
     containers = sum(_sweep(folder) for folder, alive in owners.items() if not alive)
     with suppress(Unsupported), closing(connect()) as client:
-        from harness.runtimes import docker
+        from harness.runtimes import docker_removal
 
-        containers += docker.remove_expired(client)
+        containers += docker_removal.remove_expired(client)
     print(f"removed {containers} abandoned container(s)")
     folder = Path(paths.RECORDS_FOLDER)
     records = records and folder.is_dir()

@@ -2,30 +2,26 @@
 
 import json
 import re
-import struct
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
-from docker import APIClient
-from docker.errors import APIError, NotFound
+from docker.errors import APIError
 
 from harness.errors import HostError, Unsupported, one_line
 from harness.inside import layout
 from harness.model.limits import CPU_PERIOD_MICROSECONDS, Limits
 from harness.progress import Progress
-from harness.runtimes import cdi, engine, owner
+from harness.runtimes import cdi, docker_removal, owner
+from harness.runtimes.docker_attachment import Attachment
 from harness.runtimes.docker_images import ensure_imported
 from harness.runtimes.engine import engine_errors
+from harness.runtimes.engine_client import Client
 from harness.runtimes.filesystem import Filesystem, Image, Tree
 from harness.runtimes.oci import masked_paths
 from harness.runtimes.protocol import HOSTNAME, SCRATCH_BYTES, Container, Obstacle
 from harness.runtimes.seccomp import syscall_filter
 from harness.runtimes.support import TOOLKIT_WAY_OUT, cgroup_obstacles, start_failure, too_few_gpus
-
-OWNER_LABEL = "ddp-harness.owner"
-EXPIRES_LABEL = "ddp-harness.expires"
 
 _INFO_FLAGS = {"memory": "MemoryLimit", "pids": "PidsLimit", "cpu": "CpuCfsQuota"}
 _EMPTY = Tree(label="empty", folders={}, links={}, env={})
@@ -39,7 +35,7 @@ _NO_GPU = re.compile(
 class Docker:
     name = "docker"
 
-    def __init__(self, client: APIClient, progress: Progress) -> None:
+    def __init__(self, client: Client, progress: Progress) -> None:
         self._client = client
         self._progress = progress
         with engine_errors("describing itself"):
@@ -100,24 +96,41 @@ class Docker:
         self, filesystem: Filesystem, limits: Limits, command: Sequence[str], lifetime: float
     ) -> Iterator[Container]:
         assert isinstance(filesystem, Image), "it has been through prepare()"
-        name, folder = owner.claim("docker", engine.settings())
-        labels = {OWNER_LABEL: folder.name, EXPIRES_LABEL: str(int(time.time() + lifetime))}
+        address = {"settings": self._client.settings}
+        claim = owner.claim("docker", {**address, "creating": filesystem.id})
+        labels = docker_removal.labels(claim, lifetime)
         config = {**self._config(limits, command), "Image": filesystem.id, "Labels": labels}
+        answered = False
+
+        def remove() -> None:
+            # A creation that got no answer may yet end in a container, which the warden awaits.
+            if docker_removal.remove(self._client, claim.name) or answered:
+                claim.release()
+
         try:
-            with engine_errors("starting a container"):
-                self._create(config, name)
-                # Before the start, so that no output is missed and our death closes its input.
-                streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
-                attachment = _Attachment(self._client.attach_socket(name, params=streams))
+            with engine_errors("creating a container"):
+                try:
+                    reply = self._client.create_container_from_config(config, claim.name)
+                except APIError:
+                    answered = True
+                    raise
+                answered = True
+            claim.note(address)
+            self._check_warnings(reply.get("Warnings") or ())
+            with engine_errors("attaching to a container"):
+                attachment = Attachment(self._client, claim.name, lifetime)
             with closing(attachment):
                 with engine_errors("starting a container"):
-                    self._start(name, command[0])
+                    self._start(claim.name, command[0])
+                attachment.begin()
                 yield attachment
-        finally:
-            _remove(self._client, name)
+        except BaseException:
+            with suppress(HostError):  # which would hide the first error, or swallow a Ctrl-C
+                remove()
+            raise
+        remove()
 
-    def _create(self, config: dict[str, Any], name: str) -> None:
-        warnings = self._client.create_container_from_config(config, name).get("Warnings") or ()
+    def _check_warnings(self, warnings: Sequence[str]) -> None:
         # An engine drops a limit that its kernel lacks, and only warns.
         if dropped := [warning for warning in warnings if "discarded" in warning.lower()]:
             cause = f"the engine dropped a limit: {one_line(dropped[0])}"
@@ -191,68 +204,3 @@ def cdi_gpus(info: Mapping[str, Any]) -> list[str]:
     names = (device.get("ID", "") for device in info.get("DiscoveredDevices") or ())
     matches = (re.fullmatch(rf"{re.escape(cdi.KIND)}=(\d+)", name) for name in names)
     return [match[0] for match in sorted(filter(None, matches), key=lambda match: int(match[1]))]
-
-
-class _Attachment:
-    """docker-py's own readers cannot time out, so the engine's frames are unpacked here."""
-
-    _HEADER = struct.Struct(">4xI")
-
-    def __init__(self, stream: Any) -> None:
-        self._stream = stream
-        self._socket = getattr(stream, "_sock", stream)  # a plain socket comes wrapped as a file
-        self._unread = b""
-
-    def send(self, data: bytes, timeout: float) -> None:
-        self._socket.settimeout(timeout)
-        self._socket.sendall(data)
-
-    def receive(self, timeout: float) -> bytes:
-        self._socket.settimeout(timeout)
-        while True:
-            if len(self._unread) >= self._HEADER.size:
-                end = self._HEADER.size + self._HEADER.unpack_from(self._unread)[0]
-                if len(self._unread) >= end:
-                    frame, self._unread = self._unread[self._HEADER.size : end], self._unread[end:]
-                    if frame:
-                        return frame
-                    continue
-            if not (piece := self._socket.recv(1 << 16)):
-                return b""
-            self._unread += piece
-
-    def close(self) -> None:
-        # docker-py hangs the HTTP response on the stream, to keep it from being collected.
-        with suppress(AttributeError):
-            self._stream._response.close()
-        self._stream.close()
-        self._socket.close()
-
-
-def remove_containers(settings: Mapping[str, str], owner_name: str) -> int:
-    with closing(engine.connect(settings)) as client, engine_errors("listing containers"):
-        left = client.containers(all=True, filters={"label": f"{OWNER_LABEL}={owner_name}"})
-        for container in left:
-            _remove(client, container["Id"])
-    return len(left)
-
-
-def remove_expired(client: APIClient) -> int:
-    """For owners that this host knows nothing of: another user's, or another machine's."""
-    an_hour_ago = time.time() - 3600  # their clocks may differ from ours
-    with engine_errors("listing containers"):
-        ours = client.containers(all=True, filters={"label": [OWNER_LABEL, EXPIRES_LABEL]})
-    expired = [found for found in ours if int(found["Labels"][EXPIRES_LABEL]) < an_hour_ago]
-    for container in expired:
-        _remove(client, container["Id"])
-    return len(expired)
-
-
-def _remove(client: APIClient, container: str) -> None:
-    with engine_errors("removing a container"), suppress(NotFound):
-        try:
-            client.remove_container(container, v=True, force=True)
-        except APIError as error:
-            if error.status_code != 409:
-                raise
-            client.wait(container, timeout=60, condition="removed")  # AutoRemove is under way

@@ -14,7 +14,7 @@ from harness import disk, locks, paths
 from harness.errors import HostError, InputError, one_line
 from harness.model.sizes import format_size
 from harness.progress import Progress
-from harness.runtimes import imported
+from harness.runtimes import imported, owner
 from harness.runtimes.engine import engine_errors
 from harness.runtimes.filesystem import Tree, write_skeleton
 from harness.runtimes.imported import REPOSITORY
@@ -29,7 +29,7 @@ def image_id(client: APIClient, reference: str) -> str | None:
         try:
             return str(client.inspect_image(reference)["Id"])
         except APIError as error:
-            if error.is_client_error():  # no such image, or no such name
+            if error.status_code in (400, 404):  # no such name, or no such image
                 return None
             raise
 
@@ -89,7 +89,10 @@ def _write_archive(tree: Tree, file: IO[bytes]) -> None:
         member.mtime = int(member.mtime)  # rounded up, it would make the bytecode look stale
         return member
 
-    with tarfile.open(fileobj=file, mode="w") as archive, tempfile.TemporaryDirectory() as folder:
+    with (
+        tarfile.open(fileobj=file, mode="w") as archive,
+        tempfile.TemporaryDirectory(dir=owner.own_folder()) as folder,
+    ):
         write_skeleton(tree, Path(folder), {})
         for path in sorted(Path(folder).rglob("*")):
             name = str(path.relative_to(folder))

@@ -6,31 +6,31 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from harness.errors import HostError, Unsupported, one_line
+from harness.timeouts import TIMEOUT_SCALE
 
 if TYPE_CHECKING:
-    from docker import APIClient
+    from harness.runtimes.engine_client import Client
 
-_SETTINGS = ("CERT_PATH", "CONFIG", "CONTEXT", "HOST", "TLS_VERIFY")
+_SETTINGS = ("DOCKER_CERT_PATH", "DOCKER_CONTEXT", "DOCKER_HOST", "DOCKER_TLS_VERIFY")
 _WAY_OUT = "Start one that this user may reach, or point DOCKER_HOST or a Docker context at one."
 
 
 def settings() -> dict[str, str]:
-    names = (f"DOCKER_{setting}" for setting in _SETTINGS)
-    return {name: os.environ[name] for name in names if name in os.environ}
+    return {name: os.environ[name] for name in _SETTINGS if name in os.environ}
 
 
-def connect(environment: Mapping[str, str] | None = None) -> "APIClient":
+def connect(environment: Mapping[str, str] | None = None) -> "Client":
     try:
-        import docker
+        from harness.runtimes.engine_client import Client
     except ImportError:
-        raise Unsupported("docker-py is not installed", "Run `pip install docker`.") from None
+        way_out = "Run `pip install --upgrade docker`."
+        raise Unsupported("docker-py is not installed", way_out) from None
+    chosen = settings() if environment is None else environment
     try:
-        return docker.from_env(
-            environment=dict(os.environ if environment is None else environment)
-        ).api
-    # docker-py has no one error for a bad address, context, certificate or missing ssh library.
+        return Client(chosen)
+    # docker-py has no one error for a bad address, context or certificate.
     except Exception as error:
-        place = os.environ.get("DOCKER_HOST")
+        place = chosen.get("DOCKER_HOST")
         cause = f"no Docker engine answers{f' at {place}' if place else ''} ({_root_cause(error)})"
         raise Unsupported(cause, _WAY_OUT) from None
 
@@ -51,6 +51,10 @@ def _root_cause(error: BaseException) -> str:
     """The engine's own explanation, or else the innermost of the errors that requests wraps."""
     if explanation := getattr(error, "explanation", None):
         return one_line(explanation)
-    if inner := error.__cause__ or error.__context__:
+    if isinstance(error, TimeoutError):
+        return f"it did not answer in time (if it is only slow, raise {TIMEOUT_SCALE})"
+    if isinstance(error, BrokenPipeError | ConnectionResetError):
+        return "it closed the connection"
+    if inner := error.__cause__ or (not error.__suppress_context__ and error.__context__):
         return _root_cause(inner)
     return one_line(getattr(error, "strerror", None) or error)

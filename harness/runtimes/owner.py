@@ -1,9 +1,9 @@
 """Whose a container is, so that what a dead process left can be removed and nothing else.
 
-A process that starts containers has a folder in the cache, holds a lock in it for as long as it
-lives, and notes there how to reach each runtime that it uses. It also starts a warden, which
-outlives it: closing a container's standard input ends it, but not while it sleeps in a full
-cgroup, and leaves its cgroup behind if runc died too.
+A process that starts containers has a folder in the cache, and holds a lock in it for as long as
+it lives. Each container is noted there from before it is made until it is known to be gone. The
+process also starts a warden, which outlives it: closing a container's standard input ends it, but
+not before it has started, nor while it sleeps in a full cgroup.
 """
 
 import atexit
@@ -17,36 +17,71 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from harness import locks, paths
 from harness.inside import procfs
 
 LOCK = "alive.lock"
 
+_NOTE = ".container"
+# It imports nothing of ours until it is needed. A CI runner may signal every process of a job.
+_WARDEN = """\
+import sys
+sys.path[:] = sys.argv[2:]
+import signal
+for number in signal.SIGHUP, signal.SIGINT, signal.SIGTERM: signal.signal(number, signal.SIG_IGN)
+sys.stdin.read()
+from harness.runtimes import warden
+warden.take_over(sys.argv[1])"""
+
 _numbers = itertools.count(1)
 # Threads that miss a `cache` together would each make a folder and a warden.
-_claiming = threading.Lock()
+_lock = threading.RLock()
+
+
+class Claim(NamedTuple):
+    """A container that may exist."""
+
+    name: str
+    folder: Path
+    runtime: str
+
+    def note(self, address: object) -> None:
+        """`address` is what the runtime needs to remove the container from another process."""
+        paths.write_atomically(self._file(), json.dumps([self.runtime, address]))
+
+    def release(self) -> None:
+        self._file().unlink(missing_ok=True)
+
+    def _file(self) -> Path:
+        return self.folder / f"{self.name}{_NOTE}"
 
 
 def owners_folder() -> Path:
     return paths.cache() / "running"
 
 
-def claim(runtime: str, address: object) -> tuple[str, Path]:
-    """A name for a new container, and the folder of its owner, this process."""
-    with _claiming:
-        folder = _own_folder(owners_folder())
-        note = folder / f"{runtime}.json"
-        if not note.exists():
-            paths.write_atomically(note, json.dumps(address))
-        return f"ddp-harness-{folder.name}-{next(_numbers)}", folder
+def own_folder() -> Path:
+    """It goes with this process, so it is also the place for temporary files."""
+    with _lock:
+        return _new_folder(owners_folder())
 
 
-def addresses(folder: Path) -> Iterator[tuple[str, Any]]:
-    for note in sorted(folder.glob("[!.]*.json")):
+def claim(runtime: str, address: object) -> Claim:
+    with _lock:
+        folder = own_folder()
+        claimed = Claim(f"ddp-harness-{folder.name}-{next(_numbers)}", folder, runtime)
+        claimed.note(address)
+        return claimed
+
+
+def claims(folder: Path) -> Iterator[tuple[Claim, Any]]:
+    """Those not yet released, each with its address."""
+    for note in sorted(folder.glob(f"*{_NOTE}")):
         if text := procfs.text(str(note)):  # the warden and `clean` may both be at work
-            yield note.stem, json.loads(text)
+            runtime, address = json.loads(text)
+            yield Claim(note.stem, folder, runtime), address
 
 
 def all_owners() -> dict[Path, bool]:
@@ -57,20 +92,27 @@ def all_owners() -> dict[Path, bool]:
 
 
 @cache
-def _own_folder(parent: Path) -> Path:
+def _new_folder(parent: Path) -> Path:
     folder = parent / secrets.token_hex(6)
     until_exit = ExitStack()
     with locks.locked(parent / ".lock"):  # or `clean` could see the folder before its lock
+        warden = subprocess.Popen(
+            [sys.executable, "-c", _WARDEN, str(folder), *sys.path],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,  # out of reach of a signal to the harness's process group
+        )
         folder.mkdir(mode=0o700)
         until_exit.enter_context(locks.locked(folder / LOCK))
-    start = "import sys; sys.path[:] = sys.argv[2:]; from harness.runtimes.warden import watch"
-    warden = subprocess.Popen(
-        [sys.executable, "-c", f"{start}; watch(sys.argv[1])", str(folder), *sys.path],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,  # out of reach of a signal to the harness's process group
-    )
-    until_exit.callback(warden.communicate, b"exiting")
-    atexit.register(until_exit.close)
+    atexit.register(_retire, folder, warden, until_exit)
     return folder
+
+
+def _retire(folder: Path, warden: "subprocess.Popen[bytes]", held: ExitStack) -> None:
+    """With no folder, a thread that is still running can claim nothing more."""
+    with _lock, held:
+        if not any(claims(folder)):
+            paths.remove_tree(folder)
+            with warden:
+                warden.kill()

@@ -6,11 +6,17 @@ from typing import NamedTuple, Protocol
 
 from harness.model.limits import Limits
 from harness.runtimes.filesystem import Filesystem
+from harness.timeouts import timeout_scale
 
 # As in every container: with no network, a name that is not in /etc/hosts stalls torchrun for ever.
 HOSTNAME = "trainer"
 # The size of the tmpfs that holds the harness's files and the workload's working folder.
 SCRATCH_BYTES = 2 << 30
+
+
+def patience() -> float:
+    """How many seconds a runtime may take to answer."""
+    return 60 * timeout_scale()
 
 
 class Obstacle(NamedTuple):
@@ -26,7 +32,10 @@ class Container(Protocol):
         """Writes to standard input, which stays open for as long as this process lives."""
 
     def receive(self, timeout: float) -> bytes:
-        """The next piece of output, or nothing at its end. Raises TimeoutError."""
+        """The next piece of output, or nothing at its end. Raises TimeoutError.
+
+        Raises HostError where it is the runtime that has ended or fallen silent.
+        """
 
 
 class Runtime(Protocol):

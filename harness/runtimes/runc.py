@@ -9,15 +9,13 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from pathlib import Path
 
-from harness import paths
 from harness.errors import HostError, Unsupported, one_line
 from harness.inside import procfs
 from harness.inside.kernel import ULIMITS
 from harness.model.limits import UNLIMITED, Limits
 from harness.progress import Progress
-from harness.runtimes import cgroups, nvidia, oci, owner
+from harness.runtimes import cgroups, nvidia, oci, owner, runc_removal
 from harness.runtimes.filesystem import (
     Filesystem,
     Tree,
@@ -116,8 +114,8 @@ class Runc:
         runc = [str(self._binary), *(["--systemd-cgroup"] if self._cgroups.systemd else [])]
         if not self._cgroups.controllers:
             runc.append("--rootless=true")  # which is how runc is told to do without a cgroup
-        name, folder = owner.claim("runc", runc)
-        bundle = folder / name
+        claim = owner.claim("runc", runc)
+        name, bundle = claim.name, runc_removal.bundle_of(claim)
         log = bundle / "runc.log"
         hosts = f"127.0.0.1 localhost {HOSTNAME}\n"
         ours, theirs = socket.socketpair()
@@ -130,13 +128,16 @@ class Runc:
             if limits.gpus:
                 oci.add_gpus(config, self._driver, limits.gpus)
             (bundle / "config.json").write_text(json.dumps(config))
-            process = subprocess.Popen(
-                [*_rooted(runc, folder), "--log", str(log), "run", "--bundle", str(bundle), name],
-                stdin=theirs.fileno(),
-                stdout=theirs.fileno(),
-                stderr=theirs.fileno(),
-                start_new_session=True,  # Ctrl-C is for the harness, which then cleans up
-            )
+            run = ["--log", str(log), "run", "--bundle", str(bundle), name]
+            with runc_removal.sign_of_life(claim) as lock:
+                process = subprocess.Popen(
+                    [*runc_removal.rooted(runc, claim), *run],
+                    stdin=theirs.fileno(),
+                    stdout=theirs.fileno(),
+                    stderr=theirs.fileno(),
+                    pass_fds=[lock],
+                    start_new_session=True,  # Ctrl-C is for the harness, which then cleans up
+                )
             theirs.close()
             yield _Connection(ours)
             if failure := re.search(r'msg="runc run failed: (.*)"', procfs.text(str(log)) or ""):
@@ -144,9 +145,7 @@ class Runc:
         finally:
             theirs.close()
             ours.close()
-            if process:
-                _end(process, [*_rooted(runc, folder), "delete", "--force", name])
-            paths.remove_tree(bundle)
+            _end(process, claim, runc)
 
     def _trial_failure(self) -> str | None:
         """Only trying shows whether a sysctl, AppArmor or a filter forbids namespaces."""
@@ -182,27 +181,15 @@ class _Connection:
             return b""
 
 
-def remove_containers(runc: Sequence[str], folder: Path) -> int:
-    """Removes whatever the owner of `folder` left, and returns how many containers that was."""
-    names = [state.name for state in (folder / "state").glob("*")]
-    for name in names:
-        _call([*_rooted(runc, folder), "delete", "--force", name])
-    return len(names)
-
-
-def _rooted(runc: Sequence[str], folder: Path) -> list[str]:
-    return [*runc, "--root", str(folder / "state")]
-
-
-def _end(process: "subprocess.Popen[bytes]", delete: list[str]) -> None:
+def _end(process: "subprocess.Popen[bytes] | None", claim: owner.Claim, runc: list[str]) -> None:
     """`runc run` removes a container that ends. One that sleeps in a full cgroup must be killed."""
-    for _ in range(_PATIENCE_SECONDS * 2):
-        with suppress(subprocess.TimeoutExpired):
-            if process.wait(0.5) < 0:
-                _call(delete)  # runc itself was killed, and cleaned nothing up
+    with suppress(subprocess.TimeoutExpired):
+        if process and process.wait(0.5) >= 0:  # or runc was killed, and cleaned nothing up
+            runc_removal.forget(claim)
             return
-        _call(delete)
-    raise HostError("a container survived being killed", "Run `ddp-harness clean` once it ends.")
+    runc_removal.remove_abandoned(claim, runc)
+    if process:
+        process.wait()
 
 
 def _call(command: list[str]) -> "subprocess.CompletedProcess[str]":

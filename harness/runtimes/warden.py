@@ -1,41 +1,41 @@
 """Removes what a harness process left, once that process is gone. See `owner`."""
 
-import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from harness import paths
+from harness.errors import HostError
 from harness.runtimes import owner
-
-# A container that was being created as its owner died can appear after the first sweep.
-_SETTLE_SECONDS = 2
+from harness.runtimes.protocol import patience
 
 
-def watch(folder: str) -> None:
-    orderly = sys.stdin.read()
-    if not orderly:
-        remove_containers(Path(folder))
-        time.sleep(_SETTLE_SECONDS)
-    sweep(Path(folder))
+def take_over(folder: str) -> None:
+    """An engine that is restarting is waited for. After that, the folder stays for `clean`."""
+    give_up = time.monotonic() + patience()
+    while time.monotonic() < give_up:
+        with suppress(HostError):
+            sweep(Path(folder))
+            return
+        time.sleep(1)
 
 
 def sweep(folder: Path) -> int:
-    """Returns how many containers it removed. If an engine is away, the folder stays for later."""
-    removed = remove_containers(folder)
+    """Returns how many containers it removed. Raises HostError if one is left, with the folder."""
+    # All at once, so that neither a silent engine nor their number holds any of them up.
+    with ThreadPoolExecutor(32) as pool:
+        removals = [pool.submit(_remove, *claimed) for claimed in owner.claims(folder)]
+    removed = sum(removal.result() for removal in removals)
     paths.remove_tree(folder)
     return removed
 
 
-def remove_containers(folder: Path) -> int:
-    removed = 0
-    # runc first: it cannot be unreachable.
-    for runtime, address in sorted(owner.addresses(folder), reverse=True):
-        if runtime == "runc":
-            from harness.runtimes import runc
+def _remove(claim: owner.Claim, address: Any) -> bool:
+    if claim.runtime == "runc":
+        from harness.runtimes.runc_removal import remove_abandoned
+    else:
+        from harness.runtimes.docker_removal import remove_abandoned
 
-            removed += runc.remove_containers(address, folder)
-        else:
-            from harness.runtimes import docker
-
-            removed += docker.remove_containers(address, folder.name)
-    return removed
+    return remove_abandoned(claim, address)
