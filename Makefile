@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-cac
 FOUNDING := cma-ptrace cma-ucx cma-vader errno14-read fork-mpi oom-per-rank oom-validation \
 	shm-dataloader shm-enospc
 
-.PHONY: demo test slow catalogue soak matrix bench docs lint
+.PHONY: kills demo test slow catalogue soak matrix bench docs lint
 
 demo: .venv/has-harness
 	$(BIN)/pytest scenarios/ -k shm
@@ -16,6 +16,9 @@ test: .venv/has-test
 
 slow: .venv/has-test
 	$(BIN)/pytest -n 2 --dist worksteal -m slow tests
+
+kills: .venv/has-harness
+	$(BIN)/python -m benchmarks.kills
 
 catalogue: .venv/has-harness
 	$(BIN)/pytest -n 2 scenarios --target stack:reference --target stack:latest
