@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from harness import retention
 from harness.pytest_front import courier
 from harness.pytest_front.places import Place
 from sshd import private_sshd
@@ -137,6 +138,7 @@ def test_records_come_back_from_a_remote_worker(far_host):
     assert (done.returncode, "2 failed, 2 passed" in done.stdout) == (1, True), done.stdout
     assert not (far / "_pytest").exists()
     theirs = sorted(path.parent.name for path in far.glob(".ddp-harness/*/*/record.json"))
+    assert len(retention.invocations(far / ".ddp-harness")) == 1
     shutil.rmtree(far)
     assert sorted(p.parent.name for p in Path().glob(".ddp-harness/*/*/*/record.json")) == theirs
     printed = re.findall(r"(?m)(?:^records?: +|--scenarios )(\S+)$", done.stdout)

@@ -5,7 +5,6 @@ import re
 import shlex
 from pathlib import Path
 
-from harness import paths
 from harness.model.sizes import GIB, MIB, format_size
 from harness.pytest_front.places import Place
 
@@ -83,7 +82,6 @@ class Receiver:
             self._admit(len(text))
             path = self._records / place / name
             path.parent.mkdir(parents=True, exist_ok=True)
-            paths.write_atomically(self._records.parent / ".gitignore", "*\n")
             path.write_bytes(text.encode("latin-1"))
 
     def _admit(self, size: int) -> None:

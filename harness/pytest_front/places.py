@@ -1,10 +1,13 @@
 """Where xdist's workers run. Those of one place share their runs, and no others do."""
 
 import re
+import zlib
 from pathlib import Path
 from typing import Any, TypedDict
 
 import pytest
+
+from harness.paths import RECORDS_FOLDER
 
 _PLAIN = re.compile(r"(execmodel=\w+//)?(\d+\*)?popen")
 
@@ -30,3 +33,13 @@ def place_of(spec: Any, records: Path, root: Path) -> Place:
     name = "" if _PLAIN.fullmatch(str(spec)) else re.sub(r"\W", "-", spec.id)
     is_remote = bool(not spec.popen or spec.via or spec.python)
     return Place(name=name, records=str(records / name), root=str(root), is_remote=is_remote)
+
+
+def folder_of(place: Place, working_folder: Path) -> Path:
+    """Where a worker keeps records. A remote one's is named, and so pruned, as any other."""
+    theirs = Path(place["records"])
+    if not place["is_remote"]:
+        return theirs
+    started, _, mark = theirs.parent.name.rpartition("-")
+    own_mark = zlib.crc32(f"{mark} {place['name']}".encode()) % 16**6
+    return working_folder / RECORDS_FOLDER / f"{started}-{own_mark:06x}"

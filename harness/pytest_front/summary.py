@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 import pytest
 
-from harness.paths import RECORDS_FOLDER, new_invocation_folder
-from harness.pytest_front.places import Place, place_of
+from harness.paths import new_invocation_folder
+from harness.pytest_front.places import Place, folder_of, place_of
 
 if TYPE_CHECKING:
     from harness.pytest_front.courier import Receiver, Sender
@@ -69,10 +69,7 @@ class Summary:
         working_folder = self._config.invocation_params.dir
         if not self._place:
             return new_invocation_folder(working_folder)
-        theirs = Path(self._place["records"])
-        if not self._place["is_remote"]:
-            return theirs
-        return working_folder / RECORDS_FOLDER / f"{theirs.parent.name}-{theirs.name}"
+        return folder_of(self._place, working_folder)
 
     @cached_property
     def sender(self) -> "Sender | None":
@@ -103,7 +100,20 @@ class Summary:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
-        self._collected.update(filter(_SCENARIO.fullmatch, ids))
+        scenarios = set(filter(_SCENARIO.fullmatch, ids))
+        if scenarios and not self._collected and any(one["name"] for one in self._places.values()):
+            self._hold_records()
+        self._collected |= scenarios
+
+    def _hold_records(self) -> None:
+        """Against another invocation's clearing up, since no worker may write at their top."""
+        from harness import retention
+        from harness.errors import HarnessError
+
+        try:
+            retention.begin(self.records_folder, retention.bounds())
+        except (HarnessError, OSError) as error:
+            self.complain(f"the records cannot be kept: {error}")
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
