@@ -26,7 +26,7 @@ from harness.model.spec import CLUSTER_SETTINGS, Spec, launch_command, launch_en
 from harness.model.symptom import Symptom
 from harness.model.verdict import Decision, Run, Verdict, decide
 from harness.runtimes.execute import execute
-from harness.runtimes.filesystem import Filesystem
+from harness.runtimes.filesystem import Filesystem, Tree
 from harness.runtimes.protocol import Runtime
 from harness.store import Store
 from harness.targets.protocol import Target
@@ -152,6 +152,9 @@ class Bench:
             raise Unsupported(f"{cause}, which forbids CMA", "Use a host on which it is 0 or 1.")
 
     def summarise(self, case: Case, record: Record, finding: Finding) -> Run:
+        expected = finding.outcome in (Outcome.CLEAN, Outcome.SYMPTOM, Outcome.NOISY)
+        if not expected and isinstance(self._filesystem, Tree):
+            self._filesystem.check_whole()  # a cache cleaner may have come by since it was prepared
         if finding.outcome == Outcome.TIMEOUT:
             hint = f"on a slow host, raise {TIMEOUT_SCALE}"
             if record.stacks:

@@ -12,7 +12,7 @@ import typer
 from harness import disk
 from harness.cli import completion
 from harness.conda.lock import read_lock, write_lock
-from harness.conda.prefix import ensure_installed, keep, prefix_of
+from harness.conda.prefix import ensure_installed, keep, kept, prefix_of
 from harness.errors import InputError
 from harness.progress import to_stderr
 from harness.runtimes.engine import connect
@@ -38,6 +38,8 @@ def list_stacks() -> None:
     for stack in map(_stack, stack_names()):
         print(f"{stack.name} ({'built' if stack.is_built else 'not built'})")
         print(f"  {stack.definition.description}\n  {_versions(stack)}")
+    if names := kept():
+        print(f"built ahead, and so never evicted: {', '.join(names)}")
 
 
 @app.command()

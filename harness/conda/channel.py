@@ -65,10 +65,17 @@ def install(archives: Mapping[Package, Path], folder: Path, final_prefix: str) -
         alternative_target_prefix=final_prefix,
         execute_link_scripts=False,
         show_progress=False,
+        # Every archive is a file, so no client is used. But rattler makes one, and the default
+        # panics on a host that has no certificates, as an offline one may not.
+        config=rattler.Config.from_toml("tls-no-verify = true"),
     )
     try:
         _run(installation)
-    except (exceptions.InstallerError, exceptions.IoError) as error:
+    except (
+        exceptions.AuthenticationStorageError,
+        exceptions.InstallerError,
+        exceptions.IoError,
+    ) as error:
         raise OSError(_root_cause(error)) from None
 
 
@@ -86,11 +93,6 @@ def _with_the_index(work: Coroutine[Any, Any, T]) -> T:
         exceptions.InvalidUrlError,
     ) as error:
         cause = _root_cause(error)
-    except BaseException as error:
-        # How rattler says that it cannot make a client. The class cannot be imported.
-        if type(error).__name__ != "PanicException":
-            raise
-        cause = _root_cause(error)
     place = mirror.name_of(mirror.address(CHANNEL))
     raise HostError(f"the index of {CHANNEL} at {place} cannot be read: {cause}", mirror.WAY_OUT)
 
@@ -103,7 +105,12 @@ def _root_cause(error: BaseException) -> str:
 @cache
 def _gateway(index: Path) -> rattler.Gateway:
     """It keeps what it has parsed, which is most of the time that a solve takes."""
-    return rattler.Gateway(cache_dir=index, client=rattler.Client.default_client(timeout=300))
+    try:
+        client = rattler.Client.default_client(timeout=300)
+    except ValueError:  # whose text is only "builder error"
+        way_out = "Check that SSL_CERT_FILE, or else the system, has certificates to trust."
+        raise HostError("rattler cannot set up its HTTP client", way_out) from None
+    return rattler.Gateway(cache_dir=index, client=client)
 
 
 async def _records(names: Sequence[str]) -> list[rattler.RepoDataRecord]:

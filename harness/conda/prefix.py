@@ -70,9 +70,13 @@ def ensure_installed(
 
 def keep(prefix: Path, name: str) -> None:
     """It was built ahead, so the network may be gone by the time that it is needed."""
-    if prefix.parent == layout.prefixes_folder():
-        with disk.writing_to_cache(name):
-            paths.write_atomically(layout.pin_of(prefix), f"{name}\n")
+    with disk.writing_to_cache(name):
+        paths.write_atomically(layout.pin_of(prefix), name)
+
+
+def kept() -> list[str]:
+    pins = filter(Path.exists, map(layout.pin_of, layout.prefixes()))
+    return sorted(pin.read_text(errors="replace") for pin in pins)
 
 
 def _install(

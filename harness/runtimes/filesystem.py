@@ -1,8 +1,8 @@
 """The two forms in which a target reaches a runtime."""
 
 import shutil
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 
@@ -20,6 +20,8 @@ class Tree:
     folders: Mapping[str, Path]
     links: Mapping[str, str]
     env: Mapping[str, str]
+    # Raises HostError if the harness's own copy of the files is no longer whole.
+    check_whole: Callable[[], None] = field(default=lambda: None, compare=False)
 
 
 Filesystem = Image | Tree

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from harness import disk, locks
-from harness.conda import eviction, layout
+from harness.conda import eviction, layout, manifest
 from harness.conda.lock import Lock, Unsolvable, read_lock, write_lock
 from harness.conda.prefix import ensure_installed, prefix_of, take_if_whole
 from harness.errors import HostError, InputError
@@ -63,7 +63,13 @@ class Stack:
                 **dict.fromkeys(("/lib64", "/usr/lib64"), libraries),
             },
             env={"PATH": programs},
+            check_whole=self._check_whole,
         )
+
+    def _check_whole(self) -> None:
+        if damage := manifest.damage(prefix_of(self.lock)):
+            cause = f"{self.name} was damaged in the cache while in use: {damage}"
+            raise HostError(cause, "Run again, which mends it.")
 
     def _build(self) -> None:
         """A failure is kept, or each scenario in turn would wait for the same dead mirror."""

@@ -10,15 +10,19 @@ import subprocess
 import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from harness import paths
+from harness import catalogue, paths
 from harness.conda import layout, manifest
 from harness.conda.lock import write_lock
 from harness.conda.prefix import ensure_installed, prefix_of
+from harness.model.verdict import Verdict
 from harness.runtimes.runc_binary import find_runc
+from harness.session import Session
+from harness.store import Store
 from harness.targets.bytecode import compile_bytecode
 from harness.targets.stack import Stack
 from mirrors import lock_of, small_disk
@@ -131,22 +135,29 @@ def test_the_locales_are_kept_nowhere_and_their_package_is_not_fetched_again(ser
 
 
 @pytest.mark.usefixtures("runc")
-def test_damage_that_cannot_be_mended_is_no_verdict(tmp_path, monkeypatch):
-    stack, runc = Stack(BARE, print), find_runc(print)
+def test_damage_before_a_run_or_during_it_is_no_verdict_on_the_target(tmp_path, monkeypatch):
+    stack = Stack(BARE, print)
     stack.filesystem()
+    monkeypatch.setenv("DDP_HARNESS_RUNC", str(find_runc(print)))
     originals = [prefix_of(stack.lock), *layout.variant_locks()]
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("DDP_HARNESS_CHANNEL_ALIAS", str(tmp_path / "no-such-mirror"))
     layout.prefixes_folder().mkdir(parents=True)
     link = ["-l"] if originals[0].stat().st_dev == tmp_path.stat().st_dev else []
     subprocess.run(["cp", "-a", *link, *originals, layout.prefixes_folder()], check=True)
-    assert manifest.damage(prefix_of(stack.lock)) is None
-    shutil.rmtree(prefix_of(stack.lock) / "lib/python3.6/encodings")
-    declare()
-    offline = {"DDP_HARNESS_CHANNEL_ALIAS": str(tmp_path / "none"), "DDP_HARNESS_RUNC": str(runc)}
-    with capped(memory=2 << 30):
-        done = cli("run", "mine", "--target", stack.name, "--runtime", "runc", env=offline)
+    declare(script="import this")
+    declare("first")
+    first, later = catalogue.select(catalogue.discover(), ["first", "mine"])
+    session = Session(stack.name, "runc", [first, later], Store(Path("records/one")), print)
+    with capped(memory=2 << 30), closing(session):
+        assert session.judge(first).verdict == Verdict.REPRODUCED
+        (prefix_of(stack.lock) / "lib/python3.6/this.py").unlink()
+        result = session.judge(later)
+        done = cli("run", "mine", "--target", stack.name, "--runtime", "runc")
+    assert result.verdict == Verdict.INCONCLUSIVE
+    assert "was damaged in the cache while in use" in result.reason
     assert done.returncode == 3
-    assert "since it is damaged: lib/python3.6/encodings" in done.stderr
+    assert "since it is damaged: lib/python3.6/this.py is missing" in done.stderr
     assert "broken" not in done.stdout + done.stderr
 
 

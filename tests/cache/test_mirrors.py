@@ -10,12 +10,13 @@ from harness import paths
 from harness.conda import download, layout, mirror
 from harness.conda.channel import releases
 from harness.conda.lock import read_lock
-from harness.conda.prefix import ensure_installed, prefix_of
+from harness.conda.prefix import ensure_installed, kept, prefix_of
 from harness.errors import HostError, InputError
 from mirrors import certify, lock_of, proxy_to, publish, serving, unshare
 from tiny_harness import define_tiny_stack, tiny
 
 SECRET = "hunter2"
+NO_AUTHORITIES = {"SSL_CERT_FILE": os.devnull, "SSL_CERT_DIR": ""}
 
 
 @pytest.fixture(autouse=True)
@@ -74,6 +75,12 @@ def test_an_index_that_never_comes_is_given_up(server, channel, monkeypatch):
     server.RequestHandlerClass = lambda *_: server.ended.wait()
     with pytest.raises(HostError, match=r"cannot be read: no answer in 0\.3 s"):
         releases("tool")
+
+
+def test_a_host_that_trusts_no_authority_is_told_so(server, channel):
+    define_tiny_stack(channel)
+    done = tiny("stack", "build", "tiny+tool=2", **NO_AUTHORITIES)
+    assert (done.returncode, "SSL_CERT_FILE" in done.stderr, server.seen) == (3, True, [])
 
 
 def test_a_proxy_and_a_companys_own_authority_serve_both_index_and_packages(channel, tmp_path):
@@ -165,17 +172,21 @@ def test_condas_own_settings_name_the_mirror(monkeypatch):
     assert place() == "file:///srv/mirror"
 
 
-def test_a_fetched_variant_is_built_and_kept_on_a_host_with_no_network(server, channel, tmp_path):
+def test_a_fetched_variant_is_built_and_kept_on_a_host_with_no_network(
+    server, channel, monkeypatch
+):
     define_tiny_stack(channel)
     assert tiny("stack", "fetch", "tiny+tool=2", "--to", "here").returncode == 0
     carried = Path("here").rename("over there")
     shutil.rmtree(paths.cache())
-    host = {"within": unshare("--net"), "DDP_HARNESS_CACHE_LIMIT": "0"}
+    host = {"within": unshare("--net"), **NO_AUTHORITIES}
     other = tiny("stack", "build", "tiny+tool=3", "--from", carried, **host)
     assert (other.returncode, "was not fetched into" in other.stderr) == (2, True)
     assert tiny("stack", "build", "tiny+tool=2", "--from", carried, **host).returncode == 0
     shutil.rmtree(carried)
+    monkeypatch.setenv("DDP_HARNESS_CACHE_LIMIT", "0")
     ensure_installed(lock_of(channel, "later"), "later", print)
+    assert kept() == ["runc", "stack:tiny+tool=2"]
     done = tiny("stack", "build", "tiny+tool=2", **host)
     assert (done.returncode, done.stderr) == (0, "")
     assert (prefix_of(read_lock(*layout.variant_locks())) / "bin/tool").read_text() == "tool 2"
