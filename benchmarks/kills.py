@@ -163,7 +163,10 @@ def carry_out(kill: Kill, seen: Witness, lengths: dict[str, float]) -> Aftermath
         allowed = ALLOWED_SECONDS * timeout_scale()
         gone = holds_within(allowed, lambda: not any(leftovers(seen, run.mark)))
         seconds = time.monotonic() - killed
-        return Aftermath(kill, seconds, [] if gone else list(leftovers(seen, run.mark)))
+        if gone:
+            return Aftermath(kill, seconds, [])
+        to_stderr(f"{kill}: the invocation printed:\n{run.output.read_text()}")
+        return Aftermath(kill, seconds, list(leftovers(seen, run.mark)) or ["gone too late"])
 
 
 def rehearse(seen: Witness) -> dict[str, float]:
