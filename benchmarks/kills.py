@@ -44,6 +44,8 @@ VICTIMS = ("harness", "harness's group", "xdist worker", "pytest", "pytest's gro
 # one; and in that last one, which sleeps or is frozen in a full cgroup.
 PHASES = ("launch", "containers", "frozen", "containers", "asleep", "containers", "frozen")
 
+# Without a --basetemp, pytest ends by removing earlier sessions' folders, for as long as it takes.
+_PYTEST = "pytest scenarios -n 1 --max-worker-restart 0 --basetemp tmp"
 _SCENARIO = """
 from harness import *
 
@@ -129,7 +131,7 @@ def invoked(seen: Witness, *, pytest: bool = False, frozen: bool = False) -> Ite
         more = "oom_killer=False" if frozen else ""
         (scenario / "scenario.py").write_text(_SCENARIO.format(mark=mark, more=more))
         (scenario / "workload.py").write_text(_WORKLOAD.format(size=256 << 20 if frozen else 0))
-        words = "pytest scenarios -n 1 --max-worker-restart 0" if pytest else "harness run held"
+        words = _PYTEST if pytest else "harness run held"
         settings = (f"{key}={value}" for key, value in {**seen.env, "MARK": mark}.items())
         command = ["env", "-C", name, *settings, sys.executable, "-m", *words.split()]
         command += ["--target", seen.target, "--runtime", seen.runtime]

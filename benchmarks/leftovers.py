@@ -128,9 +128,11 @@ def _described(pid: int) -> str:
 
 
 def holds_within(seconds: float, condition: Callable[[], object]) -> bool:
-    deadline = time.monotonic() + seconds
+    """Looking takes at most a quarter of a core, which the harness may need."""
+    deadline, spent = time.monotonic() + seconds, time.thread_time()
     while not condition():
         if time.monotonic() > deadline:
             return False
-        time.sleep(0.02)
+        time.sleep(max(0.01, 3 * (time.thread_time() - spent)))
+        spent = time.thread_time()
     return True

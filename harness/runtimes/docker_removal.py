@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 from typing import Any
 
 from docker import APIClient
-from docker.errors import APIError, NotFound
+from docker.errors import APIError, DockerException, NotFound
 
 from harness.errors import HostError
 from harness.runtimes import engine
@@ -35,8 +35,10 @@ def remove(client: APIClient, container: str) -> bool:
         except APIError as error:
             if error.status_code != _CONFLICT:
                 raise
-            with suppress(NotFound):
-                client.wait(container, condition="removed")  # AutoRemove is under way
+            with suppress(NotFound):  # AutoRemove is under way, and says in the reply if it fails
+                reply: dict[str, Any] = dict(client.wait(container, condition="removed"))
+                if failure := (reply.get("Error") or {}).get("Message"):
+                    raise DockerException(failure) from None
     return True
 
 
