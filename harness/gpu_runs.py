@@ -11,6 +11,7 @@ from pathlib import Path
 from harness import locks, paths
 from harness.catalogue import Entry
 from harness.errors import InputError, one_line
+from harness.model import shapes
 from harness.model.cases import gpus_of
 from harness.model.outcome import Outcome
 from harness.model.result import Result
@@ -82,8 +83,8 @@ def _read(file: Path) -> dict[str, GpuRun]:
     if not file.exists():
         return {}
     try:
-        return {name: GpuRun(**fields) for name, fields in json.loads(file.read_bytes()).items()}
-    except (OSError, ValueError, TypeError, AttributeError) as error:
+        return shapes.build(dict[str, GpuRun], shapes.parse(paths.read_at_most(file, mebibytes=1)))
+    except (OSError, shapes.Misshapen) as error:
         cause = f"{file} cannot be read: {one_line(error)}"
         raise InputError(cause, "Restore it, or delete it and record the runs again.") from None
 

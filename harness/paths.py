@@ -1,5 +1,6 @@
 """Where the harness keeps things on the host."""
 
+import errno
 import os
 import re
 import shutil
@@ -27,6 +28,15 @@ def bundled(name: str) -> Path:
 def new_invocation_folder(working_folder: Path) -> Path:
     name = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"
     return working_folder / RECORDS_FOLDER / name
+
+
+def read_at_most(path: Path, mebibytes: int) -> bytes:
+    """Raises OSError for more, without reading on: it may be a device, or a pipe."""
+    with path.open("rb") as file:
+        data = file.read((mebibytes << 20) + 1)
+    if len(data) > mebibytes << 20:
+        raise OSError(errno.EFBIG, f"it is larger than {mebibytes} MiB")
+    return data
 
 
 def write_atomically(path: Path, text: str) -> None:

@@ -14,6 +14,7 @@ from typer.core import TyperGroup
 from harness import __version__
 from harness.cli import completion
 from harness.errors import HarnessError, HostError, one_line
+from harness.reports.printable import printable
 from harness.signals import interruptible
 
 # Each command's module in this package, and its function or Typer there. In the order of --help.
@@ -112,7 +113,7 @@ def _invoke() -> None:
 
 def _fail(error: HarnessError) -> NoReturn:
     with suppress(OSError):
-        print(f"error: {error.cause}\n{error.way_out}", file=sys.stderr)
+        print(printable(f"error: {error.cause}\n{error.way_out}"), file=sys.stderr)
     _exit(error.exit_code)
 
 

@@ -11,6 +11,7 @@ from harness.cli.options import STANDARD_OUTPUT, JsonFile, check_json_file, writ
 from harness.model.limits import UNLIMITED
 from harness.model.profile import Profile
 from harness.model.sizes import format_size
+from harness.reports.printable import printable
 
 
 def profile(
@@ -27,7 +28,7 @@ def profile(
     if json_file:
         write_json(json_file, {key: v for key, v in asdict(found).items() if key != "path"})
     if json_file != STANDARD_OUTPUT:
-        print(_describe(found))
+        print(printable(_describe(found)))
 
 
 def _describe(found: Profile) -> str:

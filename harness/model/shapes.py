@@ -33,7 +33,7 @@ def parse(text: str | bytes) -> Any:
 
 
 def build(kind: type[T], value: object) -> T:
-    """The dataclass that `value` spells out. Keys that it does not have are passed over."""
+    """`value` as that type. Keys that a dataclass does not have are passed over."""
     return typing.cast(T, _built(kind, value, "it"))
 
 

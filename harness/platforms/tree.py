@@ -18,6 +18,8 @@ from harness.platforms.secrecy import shown
 from harness.platforms.values import unknown
 
 MOST_VALUES = 200_000
+# A long text counts as many values, since each alias of it is read in full.
+_CHARACTERS_A_VALUE = 16
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
@@ -151,6 +153,9 @@ def _check_size(events: Iterable[yaml.Event]) -> None:
             anchor, before = open_collections.pop()
             levels = deepest.pop() + 1
             anchors[anchor] = (total - before, levels)
+        elif isinstance(event, yaml.ScalarEvent):
+            size += len(event.value) // _CHARACTERS_A_VALUE
+            anchors[event.anchor] = (size, 0)
         elif isinstance(event, yaml.AliasEvent):
             size, levels = anchors.get(event.anchor, (1, 0))
         total += size

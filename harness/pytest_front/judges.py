@@ -65,7 +65,7 @@ def check_options(config: pytest.Config) -> None:
         for target in () if has_other_places(config) else targets:
             new_judge(config, target, []).close()
     except HarnessError as error:
-        raise pytest.UsageError(f"{error.cause}\n{error.way_out}") from None
+        raise pytest.UsageError(printable(f"{error.cause}\n{error.way_out}")) from None
 
 
 def new_judge(config: pytest.Config, target: str, entries: Sequence[Entry]) -> Judge:

@@ -8,11 +8,14 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from harness import paths
 from harness.errors import InputError, one_line
 from harness.model.document import FORMAT, ResultsFile
-from harness.model.sizes import MIB, format_size
 
-MOST_BYTES = 32 * MIB
+_MOST_MEBIBYTES = 32
+_MOST_VALUES = 500_000
+_MOST_OBJECTS = 50_000
+_MOST_PROBLEMS = 1000
 _LARGEST_NUMBER = 2**64
 _PROBLEMS_SHOWN = 3
 _ADAPTER = TypeAdapter(ResultsFile)
@@ -38,12 +41,13 @@ def results_schema() -> dict[str, Any]:
 
 def _parsed(path: Path) -> object:
     try:
-        with path.open("rb") as file:
-            data = file.read(MOST_BYTES + 1)
+        data = paths.read_at_most(path, _MOST_MEBIBYTES)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}", _GIVE_RESULTS) from None
-    if len(data) > MOST_BYTES:
-        raise InputError(f"{path} is larger than {format_size(MOST_BYTES)}", _GIVE_RESULTS)
+    # Before parsing, which takes many times the room. Those in strings count too, and are few.
+    if sum(map(data.count, b",[")) > _MOST_VALUES or data.count(b"{") > _MOST_OBJECTS:
+        limits = f"{_MOST_VALUES:,} values or {_MOST_OBJECTS:,} objects"
+        raise InputError(f"{path} holds more than {limits}", _GIVE_RESULTS)
     try:
         # Given bytes, this reads a byte order mark and UTF-16, as Windows' tools write them.
         return json.loads(
@@ -65,7 +69,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     mapping = dict(pairs)
     if len(mapping) < len(pairs):
         key, _ = Counter(key for key, _ in pairs).most_common(1)[0]
-        raise ValueError(f"the key {key!r} is given twice in one object")
+        raise ValueError(f"the key {key!r:.80} is given twice in one object")
     return mapping
 
 
@@ -95,6 +99,8 @@ def _too_deep(path: Path) -> InputError:
 
 
 def _invalid(path: Path, error: ValidationError) -> InputError:
+    if error.error_count() > _MOST_PROBLEMS:  # listing them would take long
+        return InputError(f"{path} has {error.error_count():,} wrong values", _GIVE_RESULTS)
     problems = error.errors()
     if problems[0]["type"] == "json_invalid":  # pydantic's limit on depth is lower than Python's
         return _too_deep(path)
@@ -115,4 +121,4 @@ def _invalid(path: Path, error: ValidationError) -> InputError:
 
 def _place(steps: tuple[int | str, ...]) -> str:
     parts = (f".{s}" if isinstance(s, str) and s.isidentifier() else f"[{s!r}]" for s in steps)
-    return "".join(parts).removeprefix(".")
+    return one_line("".join(parts).removeprefix("."), 120)

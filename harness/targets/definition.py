@@ -1,11 +1,14 @@
 """The stacks defined in containers/stacks, and the package specifications that they stand for."""
 
+import dataclasses
 import sys
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harness import paths
+from harness.errors import InputError, one_line
+from harness.model import shapes
 from harness.model.checks import choice
 
 if sys.version_info >= (3, 11):
@@ -65,7 +68,13 @@ def stack_names() -> list[str]:
 
 def read_definition(name: str) -> Definition:
     path = _folder() / f"{choice(name, 'stack', stack_names())}.toml"
-    return Definition(name=name, **tomllib.loads(path.read_text()))
+    try:
+        fields = tomllib.loads(paths.read_at_most(path, mebibytes=1).decode())
+        if extra := fields.keys() - {known.name for known in dataclasses.fields(Definition)}:
+            raise ValueError(f"{min(extra)!r} is not a key of a stack")
+        return shapes.build(Definition, {**fields, "name": name})
+    except (OSError, ValueError, RecursionError) as error:
+        raise InputError(f"{path} cannot be read: {one_line(error)}", "Correct it.") from None
 
 
 def _folder() -> Path:

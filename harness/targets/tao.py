@@ -4,6 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
+from harness import paths
 from harness.errors import InputError, one_line, unknown
 from harness.progress import Progress
 from harness.targets.tao_listing import UNGROUPED, WAY_OUT, Listing, TaoImage, read_listing
@@ -57,7 +58,8 @@ def _find(listing: Listing, group: str, task: str) -> TaoImage:
 
 def _saved_copy(file: str) -> str:
     try:
-        return Path(os.path.expanduser(file)).read_text(encoding="utf-8-sig", errors="replace")
+        data = paths.read_at_most(Path(os.path.expanduser(file)), mebibytes=1)
+        return data.decode("utf-8-sig", errors="replace")
     except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror}", WAY_OUT) from None
 

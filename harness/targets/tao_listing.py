@@ -16,8 +16,9 @@ UNGROUPED = ""
 WAY_OUT = "Save the whole output of `tao info --verbose`, from launcher 4.0 or later."
 
 _BANNER = "Configuration of the TAO Toolkit Instance"
-_ENTRY = re.compile(r"([\w./-]+):(?:\s+(\S+))?")
-_TASK = re.compile(r"(?:\d+\.|[-*•])\s*([\w-]+)")
+_ENTRY = re.compile(r"([\w./-]{1,255}):(?:\s+(\S+))?")
+_REGISTRY = re.compile(r"[!-~]{1,255}")
+_TASK = re.compile(r"(?:\d+\.|[-*•])\s*([\w-]{1,255})")
 
 
 class TaoImage(NamedTuple):
@@ -88,8 +89,8 @@ def _blocks(lines: list[str]) -> Iterator[_Block]:
             block = _Block()
         if is_heading:
             block.headings.append(key)
-        elif key == "docker_registry" and value:
-            block.registry = value
+        elif key == "docker_registry" and _REGISTRY.fullmatch(value or ""):
+            block.registry = value or ""
         elif key == "tasks":
             if block.line:  # the heading between two lists has been lost
                 yield block

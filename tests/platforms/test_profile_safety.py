@@ -34,6 +34,7 @@ from harness.model.limits import DEFAULT_CAPABILITIES
 from harness.model.profile import Change, Inexpressible
 from harness.platforms import read_profile, write_change
 from harness.platforms.secrecy import is_secret
+from support import capped
 
 # In pieces, so that no scanner takes this file for a leak.
 TOKEN = "hf_" + "aB3dE6" * 6
@@ -208,6 +209,7 @@ ABSURD = {
     "binary": ("\x7fELF\0\0", "not UTF-8"),
     "large": ("#" * (1 << 21), "larger than 1 MiB"),
     "alias-bomb": (aliases(9, "[*, *, *, *, *, *, *, *, *]"), "aliases included"),
+    "long-alias": (f"a: &a {'x' * 100_000}\nb: [{'*a,' * 1000}]", "aliases included"),
     "own-alias": ("services: &a {x: *a}", "aliases included"),
     "deep-aliases": (aliases(60, "[*]"), "levels deep"),
     "deep-yaml": ("a: " + "[" * 900, "levels deep"),
@@ -223,6 +225,7 @@ ABSURD = {
 
 
 @pytest.mark.parametrize("name", ABSURD)
+@capped(seconds=10, memory=100 << 20)
 def test_absurd_input_is_refused(name):
     check(*ABSURD[name])
 

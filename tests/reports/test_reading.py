@@ -14,7 +14,7 @@ from harness.reports.digest import digest
 from harness.reports.html import to_html
 from harness.reports.junit import to_junit
 from harness.reports.markdown import to_markdown
-from harness.reports.reading import MOST_BYTES, read_results
+from harness.reports.reading import read_results
 from harness.reports.results_file import to_json
 
 WAIVER = Waiver(id="shm", reason="known", expires=date(2027, 1, 31))
@@ -84,7 +84,7 @@ def test_a_wrong_file_is_refused_with_its_name_and_the_place(text, cause):
 def test_what_is_not_a_text_file_of_a_sane_size_is_refused(name, cause):
     Path("gz").write_bytes(b"\x1f\x8b\x08\x08")
     with Path("huge").open("wb") as file:
-        file.truncate(MOST_BYTES + 1)
+        file.truncate((32 << 20) + 1)
     with pytest.raises(InputError, match=cause):
         read_results(Path(name))
 
