@@ -45,7 +45,7 @@ def jobs_in(path: Path, text: str) -> list[Job]:
 
 
 def _json_or_flow_yaml(text: str) -> Node:
-    if re.match(r"""\s*[{\[\s]+("|$|[\]}])""", text):
+    if re.match(r"""[{\[\s]+("|$|[\]}])""", text):
         return load_json(text)
     return load_yaml(text)[0]
 
