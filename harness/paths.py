@@ -12,6 +12,8 @@ from pathlib import Path
 PACKAGE = Path(__file__).parent
 RECORDS_FOLDER = ".ddp-harness"
 INVOCATION_NAME = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")
+# Within this many levels a path fits the kernel's limit, and shutil.rmtree Python's on recursion.
+_DEEPEST = 12
 
 
 def cache() -> Path:
@@ -62,10 +64,16 @@ def write_atomically(path: Path, text: str) -> None:
 
 
 def remove_tree(path: Path) -> None:
-    """Removes folders too from which a container took away their owner's permissions."""
-    for parent, folders, _ in os.walk(path):
-        for name in folders:
-            folder = Path(parent, name)
-            if not folder.is_symlink() and not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+    """Removes too what a container has nested without end, or taken the permissions from."""
+    pending = [(path, 0)] if not path.is_symlink() else []
+    while pending:
+        folder, depth = pending.pop()
+        with suppress(OSError):
+            if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
                 folder.chmod(stat.S_IRWXU)
+            if depth > _DEEPEST:
+                folder, depth = folder.rename(path / os.urandom(8).hex()), 1
+            with os.scandir(folder) as entries:
+                inner = (entry for entry in entries if entry.is_dir(follow_symlinks=False))
+                pending += [(Path(entry), depth + 1) for entry in inner]
     shutil.rmtree(path, ignore_errors=True)

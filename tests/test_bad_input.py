@@ -64,7 +64,7 @@ def test_deep_nesting_is_refused(name):
 @pytest.mark.parametrize(
     ("item", "count", "cause"),
     [
-        ("[]", 5_000_000, "more than 500,000 values"),
+        ("[]", 5_000_000, "more than 2,000,000 values"),
         ("{}", 100_000, "50,000 objects"),
         ("1", 100_000, "has 100,002 wrong values"),
     ],

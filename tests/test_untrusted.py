@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from harness import paths
 from harness.model.limits import Limits
 from harness.model.outcome import Outcome, assess
 from harness.model.sizes import MIB
@@ -218,3 +219,20 @@ def test_neither_the_hosts_variables_nor_its_proxies_get_in(runtime, bare, monke
 def test_python_3_6_passes_on_a_command_that_is_not_ascii(runc, bare):
     spec = Spec(target="", runtime="", limits=Limits(), command=("echo", "é"), deadline=60)
     assert execute(runc, bare, spec).log == "é\n"
+
+
+def test_a_nest_of_folders_and_links_that_a_workload_leaves_is_removed(runc, bare):
+    Path("outside").mkdir()
+    Path("outside/mine").touch()
+    code = f"""
+        for _ in range(1500):
+            os.symlink({os.path.abspath("outside")!r}, "link")
+            os.mkdir("deeper"), os.chdir("deeper")
+        os.mkdir("locked", 0)
+        print(open("/proc/self/mountinfo").readline().split()[3])
+    """
+    record = run(runc, bare, code)
+    container = Path(record.lines[0]).parent.name
+    assert (record.exit_code, Path("outside/mine").exists()) == (0, True)
+    assert container.startswith("ddp-harness")
+    assert list(paths.cache().glob(f"*/*/{container}")) == []

@@ -19,7 +19,7 @@ FORMAT: Literal[1] = 1
 
 @dataclass(frozen=True, kw_only=True)
 class RunEntry:
-    """One container. Sizes are bytes; `log` is the path of its whole output.
+    """One container. Sizes are bytes; `log` is the path of its output.
 
     `samples` are [seconds, shm, memory], thinned with their peaks kept. `lines` are those of the
     log that matter.

@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 
 from harness.model.cases import Case
-from harness.model.log import plain
 from harness.model.outcome import Finding, Outcome
 from harness.model.record import Record, Sample
 from harness.model.verdict import Run
@@ -21,7 +20,7 @@ def run_of(case: Case, record: Record, finding: Finding, log: str) -> Run:
     return Run(
         case,
         finding.outcome,
-        _clipped(plain(finding.detail).replace("\n", " ")),
+        _clipped(finding.detail),
         record.exit_code,
         record.seconds,
         log,

@@ -6,7 +6,7 @@ import sys
 from enum import Enum
 from typing import Any, NamedTuple
 
-from harness.model.log import first_match, lines_of, plain
+from harness.model.log import REACH, first_match, lines_of, plain
 from harness.model.proof import mismatches
 from harness.model.record import Record, Report
 from harness.model.symptom import (
@@ -53,6 +53,11 @@ def reproducing_outcome(symptom: Symptom) -> Outcome:
 
 def assess(record: Record, symptom: Symptom, control: Record | None = None) -> Finding:
     """`control` is the record whose results a noisy run must equal."""
+    outcome, detail = _assessed(record, symptom, control)
+    return Finding(outcome, plain(detail).replace("\n", " "))
+
+
+def _assessed(record: Record, symptom: Symptom, control: Record | None) -> Finding:
     if record.readback is None:
         return Finding(Outcome.INVALID, _with_error("the limits were never read back", record))
     if wrong_limits := mismatches(record.spec.limits, record.readback):
@@ -151,6 +156,6 @@ def _disagreement(report: Report) -> str:
 
 def _with_error(ending: str, record: Record, line: str | None = None) -> str:
     """Adds the first line that reads like an error, since later ones are mostly its cascade."""
-    last = (text for text in reversed(record.lines) if text.strip("-=*"))
+    last = (text[-2 * REACH :] for text in reversed(record.lines) if text.strip("-=*"))
     quoted = line or first_match([ERROR_LINE], record.lines) or next(last, None)
     return f"{ending}: {quoted}" if quoted else ending

@@ -13,7 +13,7 @@ from harness.errors import InputError, one_line
 from harness.model.document import FORMAT, ResultsFile
 
 _MOST_MEBIBYTES = 32
-_MOST_VALUES = 500_000
+_MOST_VALUES = 2_000_000
 _MOST_OBJECTS = 50_000
 _MOST_PROBLEMS = 1000
 _LARGEST_NUMBER = 2**64

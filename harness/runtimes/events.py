@@ -24,11 +24,12 @@ _TROUBLE_WIDTH = 200
 
 @dataclass(frozen=True)
 class _Readback:
-    """The keys that are used for more than a comparison."""
+    """The keys that are used for more than a test of equality."""
 
     ulimits: Mapping[str, tuple[int, int]]
     host_swap: int
     ptrace_scope: int | None
+    cpus: float | None = None
 
 
 @dataclass(frozen=True)
