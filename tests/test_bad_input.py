@@ -66,7 +66,7 @@ def test_deep_nesting_is_refused(name):
     [
         ("[]", 5_000_000, "more than 2,000,000 values"),
         ("{}", 100_000, "50,000 objects"),
-        ("1", 100_000, "has 100,002 wrong values"),
+        ("true", 700_000, r"scenarios\[0\] is true"),
     ],
 )
 def test_a_results_file_of_very_many_values_is_refused_in_little_memory(item, count, cause):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from harness import paths
 from harness.errors import HostError, InputError
+from harness.model import shapes
 
 FORMAT = 1
 _NAME = re.compile(r"\w[\w.+!=-]*")
@@ -33,7 +34,7 @@ class Package:
         names = (self.channel, self.subdir, self.file)
         named = all(map(_NAME.fullmatch, names)) and len(self.identity) == 3
         if not named or not _HASH.fullmatch(self.sha256) or self.size < 0:
-            raise ValueError(f"{self.file!r} is not a package")
+            raise ValueError(f"{self.file!r:.200} is not a package")
 
     @property
     def stem(self) -> str:
@@ -71,8 +72,8 @@ class Lock:
 
 def read_lock(path: Path) -> Lock:
     try:
-        return Lock(tuple(Package(**fields) for fields in json.loads(path.read_text())["packages"]))
-    except (OSError, ValueError, KeyError, TypeError) as error:
+        return shapes.build(Lock, shapes.parse(paths.read_at_most(path, mebibytes=1)))
+    except (OSError, ValueError) as error:
         raise HostError(f"the lock {path} cannot be read ({error})", "Restore it.") from None
 
 

@@ -19,6 +19,7 @@ from harness.platforms.tree import Node
 
 _DEFAULT_SHM = 2 * GIB
 _EXPRESSION = re.compile(r"\$\{\{[^{}]*\}\}")
+_LONGEST_ARGUMENTS = 20_000
 
 
 def recognises(root: Node) -> bool:
@@ -46,6 +47,14 @@ def _size(text: str) -> int:
     return values.docker_size(text)
 
 
+def _split(arguments: Node) -> list[str]:
+    """shlex takes time by the square of a word's length."""
+    if len(text := _resolved(arguments)) > _LONGEST_ARGUMENTS:
+        cause = f"{arguments.path} is longer than {_LONGEST_ARGUMENTS} characters"
+        raise InputError(cause, "Move its variables to environment_variables.")
+    return shlex.split(text)
+
+
 def _resolved(node: Node) -> str:
     return _EXPRESSION.sub(values.unknown("${{...}}"), node.text)
 
@@ -59,9 +68,7 @@ class CommandJob(Job):
         self._arguments = job["resources.docker_args"]
         try:
             self._words = [
-                (word, item)
-                for item in self._arguments.one_or_more
-                for word in shlex.split(_resolved(item))
+                (word, item) for item in self._arguments.one_or_more for word in _split(item)
             ]
         except ValueError:
             raise InputError(f"{self._arguments.path} has an open quote", "Close it.") from None

@@ -3,10 +3,12 @@
 import json
 from collections import Counter
 from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
+from pydantic_core import SchemaValidator
 
 from harness import paths
 from harness.errors import InputError, one_line
@@ -15,7 +17,7 @@ from harness.model.document import FORMAT, ResultsFile
 _MOST_MEBIBYTES = 32
 _MOST_VALUES = 2_000_000
 _MOST_OBJECTS = 50_000
-_MOST_PROBLEMS = 1000
+_MOST_KEYS = 1000
 _LARGEST_NUMBER = 2**64
 _PROBLEMS_SHOWN = 3
 _ADAPTER = TypeAdapter(ResultsFile)
@@ -28,7 +30,8 @@ def read_results(path: Path) -> ResultsFile:
         _check_format(path, document)
         # Only in JSON does strict mode take a list for a tuple, and a string for a date.
         text = json.dumps(document, ensure_ascii=False).encode(errors="replace")
-        return _ADAPTER.validate_json(text, strict=True)
+        results: ResultsFile = _validator().validate_json(text, strict=True)
+        return results
     except RecursionError:
         raise _too_deep(path) from None
     except ValidationError as error:
@@ -37,6 +40,21 @@ def read_results(path: Path) -> ResultsFile:
 
 def results_schema() -> dict[str, Any]:
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **_ADAPTER.json_schema()}
+
+
+@cache
+def _validator() -> SchemaValidator:
+    return SchemaValidator(_failing_fast(_ADAPTER.core_schema))
+
+
+def _failing_fast(schema: Any) -> Any:
+    """A list stops at its first wrong item: a million errors would take a gigabyte."""
+    if isinstance(schema, list):
+        return list(map(_failing_fast, schema))
+    if not isinstance(schema, dict):
+        return schema
+    copy = {key: _failing_fast(value) for key, value in schema.items()}
+    return {**copy, "fail_fast": True} if schema.get("type") in ("list", "tuple") else copy
 
 
 def _parsed(path: Path) -> object:
@@ -66,6 +84,8 @@ def _parsed(path: Path) -> object:
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """The second of two `waivers` would silently replace the first."""
+    if len(pairs) > _MOST_KEYS:
+        raise ValueError(f"an object has more than {_MOST_KEYS} keys")
     mapping = dict(pairs)
     if len(mapping) < len(pairs):
         key, _ = Counter(key for key, _ in pairs).most_common(1)[0]
@@ -99,8 +119,6 @@ def _too_deep(path: Path) -> InputError:
 
 
 def _invalid(path: Path, error: ValidationError) -> InputError:
-    if error.error_count() > _MOST_PROBLEMS:  # listing them would take long
-        return InputError(f"{path} has {error.error_count():,} wrong values", _GIVE_RESULTS)
     problems = error.errors()
     if problems[0]["type"] == "json_invalid":  # pydantic's limit on depth is lower than Python's
         return _too_deep(path)

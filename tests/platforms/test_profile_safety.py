@@ -219,6 +219,7 @@ ABSURD = {
     "own-eval": ("A='eval $A'\neval $A\n" + run(""), "levels deep"),
     "doubling": ("A=xx\n" + "A=$A$A\n" * 40 + run(""), "without bound"),
     "long-script": (run("-i " * 100_000), "256 KiB"),
+    "long-word": (azure("docker_args: " + "A" * 900_000 + " "), "longer than 20000"),
     "dotted-toml": ("a" + ".a" * 20_000 + " = 1", "levels deep"),
     "crowd": (run("") * 201, "more than 200"),
 }

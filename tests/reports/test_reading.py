@@ -55,7 +55,7 @@ def test_only_the_first_keys_are_needed_and_later_ones_are_ignored():
         (TEXT.replace('"format": 1', '"format": "1"'), ': format is "1"'),
         ('{"format": 2}', "has format 2, which is newer"),
         (TEXT.replace('"reproduced"', '"ok"'), 'scenarios[0].verdict is "ok" (Input should be'),
-        (TEXT.replace('"log"', '"logs"'), "scenarios[0].runs[0].log is missing; scenarios[0]"),
+        (TEXT.replace('"log"', '"logs"'), "scenarios[0].runs[0].log is missing"),
         (TEXT.replace('"2.8.0"', "2.8"), "target.versions.torch is 2.8"),
         (TEXT.replace("2027-01-31", "2027-02-31"), 'waivers[0].expires is "2027-02-31"'),
         (TEXT.replace('"2027-01-31"', "20270131"), "waivers[0].expires is 20270131"),
