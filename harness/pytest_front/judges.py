@@ -17,6 +17,7 @@ from harness.progress import to_stderr
 from harness.pytest_front.places import has_other_places
 from harness.pytest_front.summary import Judgement, is_dry_run, summary_of
 from harness.reports import text
+from harness.reports.printable import printable
 from harness.reports.results_file import results_document, to_json
 from harness.runtimes import check_name
 from harness.session import Session

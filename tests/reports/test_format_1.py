@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from mutations import mutated
+from sample_reports import plain_lines
 
 from harness.errors import InputError
 from harness.model.comparison import compare
@@ -21,7 +22,6 @@ from harness.reports.junit import to_junit
 from harness.reports.markdown import to_markdown
 from harness.reports.reading import read_results
 from harness.reports.results_file import to_json
-from harness.reports.terminal import plain_lines
 from support import BARE, capped, cli, gated, verdicts
 
 FOLDER = Path(__file__).parent / "format-1"
