@@ -14,7 +14,7 @@ from harness import paths
 from harness.errors import InputError, one_line
 from harness.model.document import FORMAT, ResultsFile
 
-_MOST_MEBIBYTES = 32
+MOST_BYTES = 32 << 20
 _MOST_VALUES = 2_000_000
 _MOST_OBJECTS = 50_000
 _MOST_KEYS = 1000
@@ -59,7 +59,7 @@ def _failing_fast(schema: Any) -> Any:
 
 def _parsed(path: Path) -> object:
     try:
-        data = paths.read_at_most(path, _MOST_MEBIBYTES)
+        data = paths.read_at_most(path, MOST_BYTES >> 20)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}", _GIVE_RESULTS) from None
     # Before parsing, which takes many times the room. Those in strings count too, and are few.
