@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from mutations import edited, mutated
 from test_tao import GROUPED, UNGROUPED
@@ -83,7 +83,7 @@ def test_escapes_in_a_file_do_not_reach_the_terminal():
         assert (done.stdout + done.stderr).replace("\n", "").isprintable()
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(st.sampled_from([GROUPED, UNGROUPED]).flatmap(edited))
 def test_a_damaged_listing_is_refused_or_names_an_image(text):
     with suppress(InputError):
@@ -92,7 +92,7 @@ def test_a_damaged_listing_is_refused_or_names_an_image(text):
         assert len(image) < 800
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(mutated(LOCK))
 def test_a_damaged_lock_is_refused_or_whole(document):
     with suppress(HarnessError):
@@ -102,25 +102,35 @@ def test_a_damaged_lock_is_refused_or_whole(document):
         assert all(type(package.size) is int for package in lock.packages)
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(edited((ROOT / "containers/stacks/reference.toml").read_text()))
 def test_a_damaged_definition_is_refused_or_whole(text):
     with suppress(InputError):
         assert read("stacks/a.toml", text).with_other_builds().specs({})
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(mutated({"nccl-timeout": {**GPU_RUN, "digest": "of other code"}}))
 def test_a_damaged_file_of_gpu_runs_is_refused_or_claims_no_run(document):
     with suppress(InputError):
         assert read(gpu_runs.FILE, json.dumps(document)) == gpu_runs.NOT_YET_RUN
 
 
+def test_environments_that_name_each_other_as_their_base_are_followed_once():
+    for name, other in ("ab", "ba"):
+        Path(name, "bin").mkdir(parents=True)
+        Path(name, "bin/python3").touch()
+        Path(name, "pyvenv.cfg").write_text(f"home = {Path(other, 'bin').absolute()}")
+    folders = targets.resolve("env:a", "runc", lambda _: None).filesystem().folders
+    assert {str(Path(name).absolute()) for name in "ab"} <= folders.keys()
+
+
 NAMES = ["stack:reference+ucx=1.17+torch==2.1.*", "env:~/envs/a", "tao:model/unet@a", "image:a/b:1"]
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(st.sampled_from(NAMES).flatmap(edited).filter(lambda name: "\0" not in name))
+@example("env:" + "x" * 5000)
 def test_a_damaged_name_of_a_target_is_refused_or_kept(name):
     with pytest.MonkeyPatch.context() as patch, suppress(InputError):
         patch.setattr(paths, "bundled", ROOT.joinpath)

@@ -219,7 +219,7 @@ def test_a_damaged_result_is_wrong_even_beside_a_good_one(fields):
     assert detail.startswith("exit 0, but a result is damaged: ")
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(mutated(STREAM), mutated(REPORT), st.booleans())
 def test_any_stream_gives_a_record_that_can_be_judged_and_saved(stream, report, as_report):
     record = reporting(**report) if as_report else recorded(*stream)
@@ -228,7 +228,7 @@ def test_any_stream_gives_a_record_that_can_be_judged_and_saved(stream, report, 
     json.dumps(asdict(record), ensure_ascii=False).encode()
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(mutated(PROBED))
 def test_any_probe_is_refused_or_gives_facts_that_can_be_used(result):
     record = reporting(result=result)

@@ -3,11 +3,13 @@
 import hashlib
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from harness.errors import InputError
 from harness.inside import procfs
+from harness.model.sizes import MIB
 from harness.runtimes.filesystem import Tree, host_system
 
 
@@ -18,7 +20,7 @@ class Environment:
         self.name = f"env:{text}"
         self._prefix = Path(os.path.abspath(os.path.expanduser(text)))
         self._python = self._prefix / "bin" / "python3"
-        if not text or not self._python.is_file():
+        if not text or not os.path.isfile(self._python):
             raise InputError(
                 f"{self.name} is not an environment: there is no {self._python}",
                 "Give the folder of a virtual or conda environment.",
@@ -56,16 +58,16 @@ class Environment:
         return [self._base_prefix, *(name for name in names if name.resolve() == self._base_prefix)]
 
 
-def _pythons_behind(python: Path) -> list[Path]:
+def _pythons_behind(python: Path, before: Sequence[Path] = ()) -> list[Path]:
     """Each link on the way from an environment's interpreter to its base installation's."""
-    chain = [python]
+    chain = [*before, python]
     while chain[-1].is_symlink():
         chain.append(Path(os.path.normpath(chain[-1].parent / chain[-1].readlink())))
     # An environment made with --copies names its base only in this file.
-    settings = procfs.text(str(chain[-1].parent.parent / "pyvenv.cfg")) or ""
-    home = re.search(r"^home\s*=\s*(.+)", settings, re.MULTILINE)
-    if home and (base := Path(home[1].strip(), "python3")).is_file() and base not in chain:
-        chain += _pythons_behind(base)
+    settings = procfs.head(os.path.realpath(chain[-1].parent.parent / "pyvenv.cfg"), MIB) or b""
+    home = re.search(r"^home\s*=\s*(.+)", os.fsdecode(settings), re.MULTILINE)
+    if home and os.path.isfile(base := Path(home[1].strip(), "python3")) and base not in chain:
+        return _pythons_behind(base, chain)
     return chain
 
 

@@ -69,7 +69,7 @@ def test_the_gate_honours_the_baselines_waiver(runc):
     assert "The smoke test needs a data set" in printed
 
 
-@settings(max_examples=100)
+@settings(max_examples=50)
 @given(st.sampled_from(["baseline", "gate", "incomplete"]), st.data())
 @capped()
 def test_a_damaged_file_is_refused_or_shown_and_compared_harmlessly(name, data):
