@@ -1,5 +1,6 @@
 """Runs side by side, and ranks that are forked from one import of torch."""
 
+import json
 import math
 from contextlib import closing
 from itertools import combinations
@@ -7,26 +8,28 @@ from pathlib import Path
 
 import pytest
 
-from harness import catalogue
+from harness import catalogue, paths
 from harness.progress import to_stderr
 from harness.runtimes.allowance import allowance
 from harness.session import Session
 from harness.store import Store
 from support import BARE, FILL_SHM, cli, declare, judged, outcomes, verdicts
 
+CACHE_HOME = paths.cache().parent
 TARGET = f"stack:{BARE}"
 # Containers share the host's monotonic clock.
 TIMED = """
-    import time
+    import os, time
     print("span", time.monotonic())
-    time.sleep(0.4)
+    time.sleep(float(os.environ.get("STAY", 0)))
     print("span", time.monotonic())
 """
-FIXES = "{name: Conditions(shm='64m', env={'NAME': name}%s) for name in 'abc'}"
+FIXES = "{name: Conditions(shm='64m', env={'NAME': name, 'STAY': '%s'}%s) for name in 'abc'}"
 
 
-def overlaps(results):
-    logs = [Path(run["log"]).read_text() for one in results["scenarios"] for run in one["runs"]]
+def overlaps(results, cases=""):
+    runs = [run for one in results["scenarios"] for run in one["runs"] if cases in run["case"]]
+    logs = [Path(run["log"]).read_text() for run in runs]
     spans = [[float(line[5:]) for line in log.splitlines() if line[:5] == "span "] for log in logs]
     return sum(min(a) < max(b) and min(b) < max(a) for a, b in combinations(spans, 2))
 
@@ -36,12 +39,36 @@ def overlaps(results):
     [("", "", True), ("1", "", False), ("", ", ulimits={'msgqueue': 4096}", False)],
 )
 def test_fixes_run_side_by_side_unless_they_could_disturb_each_other(runc, jobs, limit, together):
-    declare(script=TIMED + FILL_SHM, fixes=FIXES % limit, workload="Workload(ranks=1)")
+    fixes = FIXES % (2 if together else 0.3, limit)
+    declare(script=TIMED + FILL_SHM, fixes=fixes, workload="Workload(ranks=1)")
     code, results, _ = judged("mine", "--target", TARGET, env={"DDP_HARNESS_JOBS": jobs})
     assert (code, verdicts(results)) == (0, {"mine": "reproduced"})
     cases = list(outcomes(results["scenarios"][0]))
     assert cases == ["control", "fault", "fix[a]", "fix[b]", "fix[c]"]
     assert bool(overlaps(results)) == together
+
+
+def test_pytest_runs_the_next_scenarios_meanwhile_but_not_one_that_is_skipped(
+    runc, pytester, monkeypatch
+):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(CACHE_HOME))  # pytester moves HOME
+    for name in ("one", "skipped", "two"):
+        script = f"{TIMED}\n    print({name!r}){FILL_SHM}"
+        declare(
+            name,
+            script=script,
+            workload="Workload(ranks=1)",
+            control="Conditions(env={'STAY': '2'})",
+            fault="Conditions(shm='4m', env={'STAY': '0'})",
+        )
+    pytester.makeconftest("""
+        def pytest_collection_modifyitems(items):
+            items[1].add_marker("skip")
+    """)
+    pytester.runpytest_subprocess("--target", TARGET, "--json=r.json").assert_outcomes(2, 1)
+    results = json.loads(Path("r.json").read_text())
+    assert overlaps(results, "control") == 1
+    assert not any("skipped" in log.read_text() for log in Path().rglob("output.log"))
 
 
 @pytest.mark.parametrize("jobs", ["0", "many", "-1", "²"])

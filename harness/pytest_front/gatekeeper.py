@@ -28,7 +28,10 @@ class Gatekeeper:
     def close(self) -> None:
         self._gate.close()
 
-    def judge(self, entry: catalogue.Entry) -> tuple[Judgement, str]:
+    def judge(
+        self, entry: catalogue.Entry, following: Sequence[catalogue.Entry]
+    ) -> tuple[Judgement, str]:
+        """Nothing is started ahead: a production case has the host to itself."""
         name = entry.scenario.id
         if not entry.scenario.production:
             reason = "it has no production case, and so does not gate"

@@ -69,7 +69,7 @@ class ScenarioItem(pytest.Item):
             self.add_marker(marker)
 
     def runtest(self) -> None:
-        judged, message = self._judge().judge(self.entry)
+        judged, message = self._judge().judge(self.entry, self._following())
         self.ddp_harness.update(self._for_the_controller(judged))
         message = self._shown(message)
         self.user_properties.append(("verdict", self.ddp_harness["verdict"]))
@@ -85,6 +85,19 @@ class ScenarioItem(pytest.Item):
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name
+
+    def _following(self) -> list[catalogue.Entry]:
+        """Up to the next test of another kind, which could change the folder or the environment."""
+        if hasattr(self.config, "workerinput"):  # it cannot know which will be its own
+            return []
+        entries = []
+        for item in self.session.items[self.session.items.index(self) + 1 :]:
+            if not isinstance(item, ScenarioItem):
+                break
+            may_skip = any(map(item.get_closest_marker, ("skip", "skipif", "xfail")))
+            if item.target == self.target and not may_skip:
+                entries.append(item.entry)
+        return entries
 
     def _for_the_controller(self, judged: Judgement) -> Judgement:
         results = judged.pop("results", None)

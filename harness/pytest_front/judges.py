@@ -14,6 +14,7 @@ from harness.model.devices import Device, check_device
 from harness.model.result import CUDA_REFERENCE, REFERENCE, Status
 from harness.model.sharding import Shard, parse_shard
 from harness.progress import to_stderr
+from harness.pytest_front.ahead import RunAhead
 from harness.pytest_front.places import has_other_places
 from harness.pytest_front.summary import Judgement, is_dry_run, summary_of
 from harness.reports import text
@@ -27,8 +28,8 @@ _GATE_OPTIONS = ("select", "baseline", "ranks", "workers", "batch-bytes")
 
 
 class Judge(Protocol):
-    def judge(self, entry: Entry) -> tuple[Judgement, str]:
-        """With the message for a skip or a failure."""
+    def judge(self, entry: Entry, following: Sequence[Entry]) -> tuple[Judgement, str]:
+        """With the message for a skip or a failure. Those `following` may be started too."""
 
     def close(self) -> None: ...
 
@@ -108,12 +109,14 @@ class _Reproducer:
     def __init__(self, target: str, session: Session) -> None:
         self._target = target
         self._session = session
+        self._ahead = RunAhead(session)
 
     def close(self) -> None:
+        self._ahead.close()
         self._session.close()
 
-    def judge(self, entry: Entry) -> tuple[Judgement, str]:
-        result = self._session.judge(entry)
+    def judge(self, entry: Entry, following: Sequence[Entry]) -> tuple[Judgement, str]:
+        result = self._ahead.judge(entry, following)
         document = results_document(self._session.target, self._session.facts, [result])
         judgement = Judgement(
             target=self._target,

@@ -1,0 +1,37 @@
+"""pytest asks for one verdict at a time. The scenarios that come next run meanwhile."""
+
+from collections.abc import Generator, Sequence
+
+from harness.catalogue import Entry
+from harness.model.result import Result
+from harness.session import Session
+
+
+class RunAhead:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._results: Generator[Result, None, None] | None = None
+        self._started: dict[str, Entry] = {}
+        self._reached: dict[str, Result] = {}
+
+    def close(self) -> None:
+        if self._results:
+            self._results.close()
+        self._results, self._started, self._reached = None, {}, {}
+
+    def judge(self, entry: Entry, following: Sequence[Entry]) -> Result:
+        name = entry.scenario.id
+        if self._results is None or self._started.get(name) is not entry:
+            self.close()
+            for one in (entry, *following):  # of two that share an id, the second waits its turn
+                self._started.setdefault(one.scenario.id, one)
+            self._results = self._session.judge_all(list(self._started.values()))
+        try:
+            while name not in self._reached:
+                result = next(self._results)
+                self._reached[result.id] = result
+        except BaseException:
+            self.close()
+            raise
+        del self._started[name]
+        return self._reached.pop(name)
