@@ -27,3 +27,9 @@ def server(channel, monkeypatch):
     with serving(channel) as server:
         monkeypatch.setenv(mirror.SETTING, f"http://{server.place}")
         yield server
+
+
+@pytest.fixture
+def no_engine(monkeypatch):
+    """An address that is never dialled: docker-py leaks a socket when a connection fails."""
+    monkeypatch.setenv("DOCKER_HOST", "none://")

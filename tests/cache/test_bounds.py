@@ -12,17 +12,17 @@ import pytest
 from docker.errors import NotFound
 
 from harness import disk, locks, paths, retention
+from harness.cli.clean import clean
 from harness.conda import eviction, layout
 from harness.conda.lock import Lock, write_lock
 from harness.conda.prefix import ensure_installed, keep, prefix_of
-from harness.errors import InputError
+from harness.errors import HostError, InputError
 from harness.model.sizes import MIB
 from harness.runtimes import imported
 from harness.runtimes.docker_images import ensure_imported
 from harness.runtimes.filesystem import Tree
 from harness.store import Store
 from mirrors import lock_of, publish
-from tiny_harness import tiny
 
 pytestmark = pytest.mark.usefixtures("channel")
 RECORDS = Path(paths.RECORDS_FOLDER)
@@ -65,6 +65,7 @@ def test_the_least_recently_used_stack_goes_first_and_takes_only_its_own_package
     assert du(layout.prefixes_folder(), layout.downloads_folder()) < 3.6 * MIB
 
 
+@pytest.mark.usefixtures("no_engine")
 def test_what_is_in_use_built_ahead_or_not_ours_outlasts_any_limit(channel, monkeypatch):
     ahead, used, _ = (built(channel, name) for name in "abc")
     keep(prefix_of(ahead), "a")
@@ -79,9 +80,9 @@ def test_what_is_in_use_built_ahead_or_not_ours_outlasts_any_limit(channel, monk
     built(channel, "d", progress=lines.append)
     assert names() == ["a", "b", "d"]
     assert lines[-1].endswith("all of it is in use or was built ahead")
-    refusal = tiny("clean", "--stacks")
-    assert (refusal.returncode, names()) == (3, ["b", "d"])
-    assert str(prefix_of(used)) in refusal.stderr
+    with pytest.raises(HostError, match=f"is running, and using .*{prefix_of(used).name}"):
+        clean(stacks=True)
+    assert names() == ["b", "d"]
     assert all(map(Path.exists, foreign))
 
 
@@ -130,7 +131,8 @@ def invocation(number, size=0):
     return folder
 
 
-def test_clean_removes_only_what_it_is_told_to_and_says_what_that_frees(channel):
+@pytest.mark.usefixtures("no_engine")
+def test_clean_removes_only_what_it_is_told_to_and_says_what_that_frees(channel, capsys):
     lock = built(channel, "a")
     keep(prefix_of(lock), "a")
     as_if_exited()
@@ -140,12 +142,11 @@ def test_clean_removes_only_what_it_is_told_to_and_says_what_that_frees(channel)
     os.link(prefix_of(lock) / "a", partial / "a")
     folders = [partial, prefix_of(lock), invocation(1, 3 * MIB)]
     (RECORDS / "baseline.json").touch()
-    for flags, size, left in (([], 2, 1), (["--stacks"], 1, 2), (["--records"], 3, 3)):
-        done = tiny("clean", *flags)
-        assert float(re.search(r"freed (\S+) MiB in all", done.stdout)[1]) == pytest.approx(
-            size, 0.1
-        )
-        assert (done.returncode, list(filter(Path.exists, folders))) == (0, folders[left:])
+    for flags, size, left in (({}, 2, 1), ({"stacks": True}, 1, 2), ({"records": True}, 3, 3)):
+        clean(**flags)
+        freed = re.search(r"freed (\S+) MiB in all", capsys.readouterr().out)[1]
+        assert float(freed) == pytest.approx(size, 0.1)
+        assert list(filter(Path.exists, folders)) == folders[left:]
     assert (RECORDS / "baseline.json").exists()
     assert os.listdir(layout.prefixes_folder()) == []
 

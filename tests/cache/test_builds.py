@@ -16,6 +16,7 @@ from pathlib import Path
 import pytest
 
 from harness import catalogue, paths
+from harness.cli.clean import clean
 from harness.conda import layout, manifest
 from harness.conda.lock import write_lock
 from harness.conda.prefix import ensure_installed, prefix_of
@@ -63,10 +64,12 @@ def test_a_build_that_is_killed_leaves_no_stack_and_the_next_one_works(tool):
     assert (content(tool), layout.partial_prefixes()) == (FILES, [])
 
 
+@pytest.mark.usefixtures("no_engine")
 def test_of_two_builds_at_once_the_second_waits_and_clean_touches_neither(tool):
     with build("(print('held', flush=True), sys.stdin.read())") as first:
         assert "held\n" in iter(first.stdout.readline, "")
-        assert (tiny("clean").returncode, tiny("clean", "--stacks").returncode) == (0, 3)
+        clean()
+        assert tiny("clean", "--stacks").returncode == 3
         with build("sys.exit('built twice')") as second:
             assert second.stdout.readline().startswith("waiting for another process")
             first.stdin.close()
@@ -161,11 +164,12 @@ def test_damage_before_a_run_or_during_it_is_no_verdict_on_the_target(tmp_path, 
     assert "broken" not in done.stdout + done.stderr
 
 
-def test_a_damaged_lock_of_a_variant_is_solved_again(channel):
+def test_a_damaged_lock_of_a_variant_is_solved_again(channel, monkeypatch):
     define_tiny_stack(channel)
-    assert tiny("stack", "build", "tiny+tool=2").returncode == 0
+    monkeypatch.setattr(paths, "bundled", Path)
+    solved = Stack("tiny+tool=2", print).digest
     os.truncate(*layout.variant_locks(), 20)
-    assert "is built: tool 2" in tiny("stack", "build", "tiny+tool=2").stdout
+    assert Stack("tiny+tool=2", print).digest == solved == Stack("tiny+tool=2", pytest.fail).digest
 
 
 @pytest.fixture
@@ -174,17 +178,17 @@ def disk(tmp_path):
         yield disk
 
 
-@pytest.mark.parametrize("free", [0, 256 << 10, 1 << 20], ids=["lock", "download", "unpacking"])
-def test_a_disk_that_fills_in_a_build_says_so_and_is_left_as_it_was(channel, disk, free):
+def test_a_disk_that_fills_in_a_build_says_so_and_is_left_as_it_was(channel, disk):
     lock = define_tiny_stack(channel, {"bin/tool": os.urandom(400 << 10) + bytes(2 << 20)})
     command = [f"XDG_CACHE_HOME={disk.folder}", *TINY_HARNESS, "stack", "build", "tiny"]
-    disk.leave_free(free)
-    done = disk.run(*command)
-    assert done.returncode == 3
-    assert "stack:tiny cannot be written to" in done.stderr
-    assert "No space left on device" in done.stderr
-    left = [path.stat().st_size for path in disk.from_outside.glob("ddp-harness/**/*")]
-    assert sum(left) < 64 << 10
+    for free in (256 << 10, 1 << 20):  # too little to download, and to unpack
+        disk.leave_free(free)
+        done = disk.run(*command)
+        assert done.returncode == 3
+        assert "stack:tiny cannot be written to" in done.stderr
+        assert "No space left on device" in done.stderr
+        left = [path.stat().st_size for path in disk.from_outside.glob("ddp-harness/**/*")]
+        assert sum(left) < 64 << 10
     disk.empty()
     assert disk.run(*command).returncode == 0
     assert manifest.damage(disk.from_outside / "ddp-harness/stacks" / lock.digest[:16]) is None

@@ -12,6 +12,7 @@ from harness.conda.channel import releases
 from harness.conda.lock import read_lock
 from harness.conda.prefix import ensure_installed, kept, prefix_of
 from harness.errors import HostError, InputError
+from harness.targets.stack import Stack
 from mirrors import certify, lock_of, proxy_to, publish, serving, unshare
 from tiny_harness import define_tiny_stack, tiny
 
@@ -27,15 +28,14 @@ def _impatient(monkeypatch):
 @pytest.mark.parametrize("through", ["server", "channel"])
 def test_a_package_that_fails_its_hash_is_never_opened(channel, through, request):
     request.getfixturevalue(through)
-    define_tiny_stack(channel)
+    lock = lock_of(channel, "tool")
     publish(channel, "tool", files={"bin/tool": b"forged"})
-    done = tiny("stack", "build", "tiny")
-    assert done.returncode == 3
-    assert "tool-1-0.tar.bz2 from" in done.stderr
-    assert "does not have the hash that its lock states" in done.stderr
+    with pytest.raises(HostError, match=r"tool-1-0\.tar\.bz2 from .* does not have the hash"):
+        ensure_installed(lock, "tool", print)
     assert list(paths.cache().rglob("tool*")) == layout.prefixes() == []
     publish(channel, "tool")
-    assert tiny("stack", "build", "tiny").returncode == 0
+    ensure_installed(lock, "tool", print)
+    assert (prefix_of(lock) / "bin/tool").read_text() == "tool 1"
 
 
 def test_a_package_of_the_same_name_and_another_hash_is_not_taken_from_the_cache(channel):
@@ -83,33 +83,26 @@ def test_a_host_that_trusts_no_authority_is_told_so(server, channel):
     assert (done.returncode, "SSL_CERT_FILE" in done.stderr, server.seen) == (3, True, [])
 
 
-def test_a_proxy_and_a_companys_own_authority_serve_both_index_and_packages(channel, tmp_path):
+def test_a_proxy_and_a_companys_own_authority_serve_both_index_and_packages(channel, monkeypatch):
     define_tiny_stack(channel)
-    authority, certificate = certify(tmp_path)
+    authority, certificate = certify(Path.cwd())
     with serving(channel, certificate) as server, proxy_to(server, f"me:{SECRET}") as proxy:
-
-        def build(name, **env):
+        monkeypatch.setenv(mirror.SETTING, f"https://{server.place}")
+        monkeypatch.setenv("SSL_CERT_FILE", str(certify(channel)[0]))
+        monkeypatch.setenv("HTTPS_PROXY", f"http://you:{SECRET}@{proxy.place}")
+        with pytest.raises(HostError, match=r"407 .*\(at the proxy\)") as refusal:
+            ensure_installed(lock_of(channel, "other"), "other", print)
+        assert SECRET not in str(refusal.value)
+        monkeypatch.setenv("HTTPS_PROXY", f"http://me:{SECRET}@{proxy.place}")
+        with pytest.raises(HostError, match="certificate verify failed"):
+            ensure_installed(lock_of(channel, "other"), "other", print)
+        monkeypatch.setenv("SSL_CERT_FILE", str(authority))
+        for exempt in ("", "127.0.0.1"):
+            shutil.rmtree(paths.cache())
             proxy.seen.clear()
-            settings = {
-                mirror.SETTING: f"https://{server.place}",
-                "HTTPS_PROXY": f"http://me:{SECRET}@{proxy.place}",
-                "SSL_CERT_FILE": str(authority),
-                "XDG_CACHE_HOME": str(tmp_path / os.urandom(4).hex()),
-            }
-            done = tiny("stack", "build", name, **{**settings, **env})
-            assert SECRET not in done.stdout + done.stderr
-            return done
-
-        assert build("tiny+tool=2").returncode == 0
-        assert len(proxy.seen) == len(server.seen) > 0
-        assert (build("tiny+tool=2", NO_PROXY="127.0.0.1").returncode, proxy.seen) == (0, [])
-        refused = build("tiny", HTTPS_PROXY=f"http://you:{SECRET}@{proxy.place}")
-        assert (refused.returncode, "407" in refused.stderr) == (3, True)
-        distrusted = build("tiny", SSL_CERT_FILE=str(certify(channel)[0]))
-        assert (distrusted.returncode, "certificate verify failed" in distrusted.stderr) == (
-            3,
-            True,
-        )
+            server.seen.clear()
+            assert tiny("stack", "build", "tiny+tool=2", NO_PROXY=exempt).returncode == 0
+            assert len(proxy.seen) == (0 if exempt else len(server.seen))
 
 
 def test_a_mirrors_password_is_used_and_is_in_no_message_and_no_stack(channel, monkeypatch):
@@ -180,8 +173,9 @@ def test_a_fetched_variant_is_built_and_kept_on_a_host_with_no_network(
     carried = Path("here").rename("over there")
     shutil.rmtree(paths.cache())
     host = {"within": unshare("--net"), **NO_AUTHORITIES}
-    other = tiny("stack", "build", "tiny+tool=3", "--from", carried, **host)
-    assert (other.returncode, "was not fetched into" in other.stderr) == (2, True)
+    monkeypatch.setattr(paths, "bundled", Path)
+    with pytest.raises(InputError, match="was not fetched into"):
+        Stack("tiny+tool=3", print, source=carried)
     assert tiny("stack", "build", "tiny+tool=2", "--from", carried, **host).returncode == 0
     shutil.rmtree(carried)
     monkeypatch.setenv("DDP_HARNESS_CACHE_LIMIT", "0")
