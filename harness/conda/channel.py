@@ -17,10 +17,12 @@ from harness import locks
 from harness.conda import layout, mirror
 from harness.conda.lock import Lock, Package, Unsolvable
 from harness.errors import HostError, one_line
+from harness.progress import Progress
 
 T = TypeVar("T")
 
 CHANNEL = "conda-forge"
+PROGRESS_SECONDS = 10.0
 _INDEX_SECONDS = 600
 
 # Fixed, so that a solve does not depend on the host. glibc is the stack's own sysroot.
@@ -50,7 +52,9 @@ def releases(package: str) -> list[str]:
     return [str(version) for version in sorted({record.version for record in records})]
 
 
-def install(archives: Mapping[Package, Path], folder: Path, final_prefix: str) -> None:
+def install(
+    archives: Mapping[Package, Path], folder: Path, final_prefix: str, progress: Progress
+) -> None:
     """An archive is opened only if its package is not unpacked yet. Raises OSError.
 
     rattler checks neither a local archive's hash nor the files that it unpacked earlier, so the
@@ -69,8 +73,17 @@ def install(archives: Mapping[Package, Path], folder: Path, final_prefix: str) -
         # panics on a host that has no certificates, as an offline one may not.
         config=rattler.Config.from_toml("tls-no-verify = true"),
     )
+
+    async def reporting() -> None:
+        task = asyncio.ensure_future(installation)
+        while not (await asyncio.wait([task], timeout=PROGRESS_SECONDS))[0]:
+            progress(
+                f"  installed {len(list(folder.glob('conda-meta/*.json')))} of {len(archives)}"
+            )
+        await task
+
     try:
-        _run(installation)
+        _run(reporting())
     except (
         exceptions.AuthenticationStorageError,
         exceptions.InstallerError,

@@ -95,7 +95,8 @@ def _install(
         unpacked.discard(package)
     progress(f"  installing {len(lock.packages)} package(s)")
     folder.mkdir(parents=True)
-    install({package: archives / package.path for package in lock.packages}, folder, final_prefix)
+    files = {package: archives / package.path for package in lock.packages}
+    install(files, folder, final_prefix, progress)
     paths.remove_tree(archives)
     paths.remove_tree(folder / _LOCALES)
     for package in lock.packages:

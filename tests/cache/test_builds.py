@@ -119,6 +119,13 @@ def test_a_damaged_stack_is_mended_where_it_stands(tool, harm, said):
     ensure_installed(tool, "tool", pytest.fail)
 
 
+def test_a_long_installation_says_how_far_it_is(tool, monkeypatch):
+    monkeypatch.setattr("harness.conda.channel.PROGRESS_SECONDS", 0)
+    lines = []
+    ensure_installed(tool, "tool", lines.append)
+    assert "  installed 0 of 1" in lines
+
+
 def test_a_lost_file_comes_back_with_no_network(tool, channel):
     ensure_installed(tool, "tool", print)
     shutil.rmtree(channel)
