@@ -1,5 +1,6 @@
 """pytest's entry point. It is loaded into every project, so it does next to nothing by itself."""
 
+import os
 import sys
 from collections.abc import Generator
 from importlib.util import find_spec
@@ -10,7 +11,7 @@ from typing import Any
 import pytest
 
 from harness.paths import PACKAGE
-from harness.pytest_front.places import has_other_places
+from harness.pytest_front.places import USUAL_ADDOPTS, has_other_places
 from harness.pytest_front.summary import NAME, Summary, summary_of
 
 _OPTIONS: dict[str, dict[str, Any]] = {
@@ -91,6 +92,8 @@ def _is_taken(parser: pytest.Parser, flag: str) -> bool:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "ddp_scenario: a ddp-harness scenario, run in containers")
     config.pluginmanager.register(Summary(config), NAME)
+    if USUAL_ADDOPTS in os.environ:  # or a pytest that a test starts would get our arguments
+        os.environ["PYTEST_ADDOPTS"] = os.environ.pop(USUAL_ADDOPTS)
     if hasattr(config, "workerinput") or config.getoption("help"):
         return
     chosen = any(config.getoption(f"--ddp-{name}") is not None for name in _OPTIONS)

@@ -28,9 +28,10 @@ SKIPPING = ("--runtime", "docker")
 def run_pytest(*arguments, env=None):
     # Other plugins take longer to load than these tests take to run.
     plugins = ["-p", "xdist.plugin", "-p", "harness.plugin", "-p", "no:cacheprovider"]
+    env = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", **(env or {})}
     return subprocess.run(
         [sys.executable, "-m", "pytest", *plugins, *map(str, arguments)],
-        env={**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", **(env or {})},
+        env={**os.environ, **env},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -49,8 +50,8 @@ def test_shards_of_a_matrix_of_targets_merge_into_one_verdict():
     Path("test_other.py").write_text("def test_other(): assert 1 + 1 == 2")
     targets = ("--target", ENV, "--target", STACK, "--runtime", "runc")
     done = [
-        run_pytest(*targets, "--shard", f"{i}/3", "--json", f"{i}-{{target}}.json", "-q", "-n", n)
-        for i, n in ((1, 0), (2, 0), (3, 1))
+        run_pytest(*targets, "--shard", f"{i}/3", "--json", f"{i}-{{target}}.json", "-q")
+        for i in (1, 2, 3)
     ]
     assert [one.returncode for one in done] == [0, 0, 0], [one.stdout for one in done]
     # The dear ones have a shard each, and both skip.
@@ -60,6 +61,17 @@ def test_shards_of_a_matrix_of_targets_merge_into_one_verdict():
     expected = {"one": "reproduced", "two": "not-applicable"}
     assert [verdicts(results) for results in saved("all-*")] == [expected, expected]
     assert cli("merge", *(file for file in files if "-env-" in file.name)).returncode == 3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", ["loadscope", "loadfile", "loadgroup", "worksteal"])
+def test_each_way_of_distributing_gives_whole_results(mode):
+    for name in "abc":
+        declare(name)
+    done = run_pytest(*SKIPPING, "-n", "2", "--dist", mode, "--json", "out.json", env=NO_ENGINE)
+    (results,) = saved("out.json")
+    assert ([*verdicts(results)], results["incomplete"]) == (["a", "b", "c"], None)
+    assert "no verdict" not in done.stdout
 
 
 def test_a_spare_shard_passes_unless_nothing_was_selected():
@@ -99,6 +111,7 @@ def test_a_lost_scenario_is_never_green(hook, options):
     )
 
 
+@pytest.mark.slow
 def test_a_worker_that_cannot_start_is_not_restarted_for_ever():
     declare()
     Path("python").write_text(f'#!/bin/sh\nPYTEST_ADDOPTS=--unknown exec {sys.executable} "$@"')
@@ -131,11 +144,13 @@ def test_records_come_back_from_a_remote_worker(far_host):
     spec, far = far_host
     declare("one")
     declare("two", fixes="{'prayer': Conditions()}")
+    check = "import os\ndef test_it(): assert not os.environ.get('PYTEST_ADDOPTS')"
+    Path("scenarios/test_environment.py").write_text(check)
     shutil.copytree("scenarios", far / "scenarios")
     (far / "its-own").symlink_to(sys.prefix)
     targets = ("--target", STACK, "--target", "env:its-own", "--runtime", "runc")
     done = run_pytest("scenarios/", "-d", "--tx", f"2*{spec}", *targets, "--json", "{target}.json")
-    assert (done.returncode, "2 failed, 2 passed" in done.stdout) == (1, True), done.stdout
+    assert (done.returncode, "2 failed, 3 passed" in done.stdout) == (1, True), done.stdout
     assert not (far / "_pytest").exists()
     theirs = sorted(path.parent.name for path in far.glob(".ddp-harness/*/*/record.json"))
     assert len(retention.invocations(far / ".ddp-harness")) == 1

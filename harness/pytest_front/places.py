@@ -9,6 +9,8 @@ import pytest
 
 from harness.paths import RECORDS_FOLDER
 
+# Set for a worker whose arguments came in PYTEST_ADDOPTS, to what that would otherwise hold.
+USUAL_ADDOPTS = "_DDP_HARNESS_USUAL_ADDOPTS"
 _PLAIN = re.compile(r"(execmodel=\w+//)?(\d+\*)?popen")
 
 

@@ -9,6 +9,8 @@ from typing import Any
 
 import pytest
 
+from harness.pytest_front.places import USUAL_ADDOPTS
+
 _ADDRESS = re.compile(r"(?:^|//)env:(\w+)=(\w+://.*?)(?=//|$)")
 _RESTARTS_A_WORKER = 4
 
@@ -36,5 +38,5 @@ def _pass_arguments_as_typed(config: pytest.Config, specs: Sequence[Any]) -> Non
     typed = shlex.join(map(str, config.invocation_params.args))
     for spec in specs:
         usual = spec.env.get("PYTEST_ADDOPTS", os.environ.get("PYTEST_ADDOPTS", ""))
-        spec.env["PYTEST_ADDOPTS"] = f"{usual} {typed}"
+        spec.env.update({"PYTEST_ADDOPTS": f"{usual} {typed}", USUAL_ADDOPTS: usual})
     config.invocation_params = replace(config.invocation_params, args=())
