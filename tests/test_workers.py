@@ -85,13 +85,11 @@ def test_a_spare_shard_passes_unless_nothing_was_selected():
 @pytest.mark.parametrize(
     ("hook", "options"),
     [
-        # xdist itself exits 0 after each of the first two.
-        ("pytest_runtest_logstart(nodeid):\n if 'two' in nodeid: 1 / 0", ["-n", "1"]),
         ("pytest_runtest_teardown():\n pytest.exit('enough', returncode=0)", []),
         ("pytest_runtest_call(item):\n if 'two' in item.name: os._exit(9)", ["-n", "1"]),
         ("pytest_runtest_call(item):\n if 'two' in item.name: os._exit(9)", []),
     ],
-    ids=["internal-error", "exit-0", "crashed-worker", "killed"],
+    ids=["exit-0", "crashed-worker", "killed"],
 )
 def test_a_lost_scenario_is_never_green(hook, options):
     declare("one")
@@ -109,6 +107,24 @@ def test_a_lost_scenario_is_never_green(hook, options):
         {"one": "unsupported"},
         ["two"],
     )
+
+
+DIE_WHILE_COLLECTING = """
+import os, time
+def pytest_xdist_node_collection_finished():
+    open("collected", "w").close()
+def pytest_collection_modifyitems():
+    while os.environ["PYTEST_XDIST_WORKER"] == "gw1":
+        os._exit(9) if os.path.exists("collected") else time.sleep(0.05)
+"""
+
+
+def test_a_worker_that_dies_while_collecting_is_not_the_success_that_xdist_makes_of_it():
+    declare()
+    Path("conftest.py").write_text(DIE_WHILE_COLLECTING)
+    done = run_pytest("-n", "2", "--max-worker-restart", "0")
+    assert "incomplete: no verdict on mine[stack:reference]" in done.stdout
+    assert done.returncode == 1
 
 
 @pytest.mark.slow

@@ -207,7 +207,7 @@ class Summary:
         if self._is_worker or not self._has_begun or is_dry_run(self._config):
             return []
         problems = [*dict.fromkeys(self._complaints), *self._nothing_judged()]
-        # xdist exits 0 without them after a worker's internal error, or a crash between tests.
+        # xdist exits 0 without them if a worker dies while collecting, and is not restarted.
         if lost := sorted(name.partition("::")[2] for name in self._collected - self._ended):
             problems.append(f"incomplete: no verdict on {', '.join(lost)}")
         return problems
