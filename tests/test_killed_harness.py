@@ -18,6 +18,7 @@ from harness.model.limits import Limits
 from harness.runtimes import oci, owner, warden
 from harness.runtimes.docker_removal import OWNER_LABEL
 from harness.runtimes.filesystem import host_system
+from harness.timeouts import timeout_scale
 from support import BARE, COMMAND, cli, declare, needs, wait_until
 
 SLEEP = "import time; time.sleep(600)"
@@ -86,6 +87,14 @@ def test_the_benchmark_finds_each_kind_of_leftover(runtime, tmp_path, monkeypatc
         left = kills.carry_out(Kill(signal.SIGCONT, "harness", "asleep"), seen, {}).left
     kinds = {"process", "cgroup", "mount", *(["container"] if runtime.name == "docker" else [])}
     assert {thing.split()[0] for thing in left} == kinds
+
+
+def test_an_orphaned_xdist_worker_stops_before_execnet_would_stop_it(runc, tmp_path):
+    needs(runc, memory="64m")
+    with witness("runc", tmp_path) as seen, kills.invoked(seen, pytest=True) as run:
+        run.reach(run.is_asleep)
+        run.process.kill()
+        wait_until(lambda: not run.workload(), 4.5 * timeout_scale())
 
 
 def test_fifty_kills_try_each_signal_on_each_victim_and_on_a_frozen_container():

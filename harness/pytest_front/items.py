@@ -12,6 +12,7 @@ from harness.model.cases import needs_of
 from harness.model.devices import Placement
 from harness.model.result import Status
 from harness.pytest_front.judges import Judge, device_of, new_judge, targets_of
+from harness.pytest_front.orphans import interrupted_if_orphaned
 from harness.pytest_front.summary import Judgement, summary_of
 from harness.reports.printable import printable
 
@@ -69,7 +70,8 @@ class ScenarioItem(pytest.Item):
             self.add_marker(marker)
 
     def runtest(self) -> None:
-        judged, message = self._judge().judge(self.entry, self._following())
+        with interrupted_if_orphaned(self.config):
+            judged, message = self._judge().judge(self.entry, self._following())
         self.ddp_harness.update(self._for_the_controller(judged))
         message = self._shown(message)
         self.user_properties.append(("verdict", self.ddp_harness["verdict"]))
