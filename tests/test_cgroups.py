@@ -35,6 +35,12 @@ def test_a_container_goes_beside_the_caller_with_what_their_parent_has(detect_fr
     assert detect_from("/user.slice/session.scope") == expected
 
 
+def test_a_controller_counts_if_runc_may_enable_it_on_the_way_down(detect_from):
+    (cgroup("") / "cgroup.subtree_control").touch()
+    cgroup("user.slice", "memory pids")
+    assert detect_from("/user.slice/session.scope").controllers == ALL
+
+
 def test_only_the_true_root_can_hold_both_processes_and_containers(detect_from):
     root = cgroup("", processes="1\n")
     assert detect_from("/").controllers == ALL

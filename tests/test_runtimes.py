@@ -7,6 +7,7 @@ import textwrap
 import pytest
 
 from harness import Conditions
+from harness.bench import timeout_scale
 from harness.errors import HostError, NoSuchCommand, Unsupported
 from harness.inside.kernel import SYSCALLS
 from harness.model.conditions import required_limits
@@ -14,9 +15,11 @@ from harness.model.limits import Limits
 from harness.model.proof import mismatches
 from harness.model.sizes import GIB, MIB
 from harness.model.spec import Spec
+from harness.progress import to_stderr
 from harness.runtimes import execute as execution
 from harness.runtimes.support import start_failure
-from support import needs
+from harness.targets.stack import Stack
+from support import BARE, needs
 
 ERRNO_OF = """
 import ctypes, errno, os, socket, time
@@ -29,9 +32,15 @@ def errno_of(call, *arguments):
 """
 
 
+@pytest.fixture(scope="module")
+def bare():
+    return Stack(BARE, to_stderr)
+
+
 @pytest.fixture
-def run(runtime, reference):
-    filesystem = runtime.prepare(reference.filesystem())
+def run(runtime, bare, monkeypatch):
+    filesystem = runtime.prepare(bare.filesystem())
+    monkeypatch.setattr(execution, "GRACE_SECONDS", execution.GRACE_SECONDS * timeout_scale())
     caps = Limits(memory=GIB, pids=256)
 
     def run(code, deadline=60, **named):
@@ -66,7 +75,8 @@ DENY_CMA = {"deny_syscalls": ["process_vm_readv"]}
         (FORK_TEN, {"pids": 32}, "ok"),
         (
             "print([errno_of(os.dup, 1) for _ in range(40)][-1])",
-            {"ulimits": {"nofile": 32}},
+            # Given one ulimit, Podman raises nproc unless it is given too, and not every root may.
+            {"ulimits": {"nofile": 32, "nproc": 4096}},
             "EMFILE",
         ),
         ("print(errno_of(os.chroot, '/'))", {}, "ok"),
@@ -127,9 +137,8 @@ def test_a_cpu_limit_throttles(runtime, run):
 def test_the_peak_counts_what_is_held_and_not_the_page_cache(runtime, run):
     needs(runtime, memory="1g")
     code = """
-        with open("/opt/stack/lib/libtorch_cpu.so", "rb") as library:
-            os.posix_fadvise(library.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-            while library.read(1 << 20): pass
+        with open("/var/tmp/cached", "wb") as file:
+            for _ in range(100): file.write(bytes(1 << 20))
         held = b"x" * (200 << 20)
     """
     assert 190 * MIB < run(code).peak_memory < 260 * MIB
@@ -143,7 +152,7 @@ def test_the_supervisor_keeps_the_deadline(run):
 
 def test_a_container_asleep_in_a_full_cgroup_is_killed_from_outside(runtime, run, monkeypatch):
     needs(runtime, memory="64m", oom_killer=False)
-    monkeypatch.setattr(execution, "GRACE_SECONDS", 1)
+    monkeypatch.setattr(execution, "GRACE_SECONDS", timeout_scale())
     record = run("held = b'x' * (128 << 20)", deadline=3, memory="64m", oom_killer=False)
     assert record.timed_out
     assert not record.oom_kills
@@ -155,6 +164,19 @@ def test_the_supervisor_outlasts_a_cgroup_that_is_full_for_a_while(runtime, run)
     record = run(code, memory="64m", oom_killer=False)
     assert (record.exit_code, record.oom_kills) == (-signal.SIGALRM, 0)
     assert None not in [sample.memory for sample in record.samples]
+
+
+def test_a_read_into_a_full_cgroup_fails_with_errno_14(runtime, run):
+    needs(runtime, memory="64m", oom_killer=False)
+    code = """
+        with open("/dev/shm/sparse", "wb") as file: file.truncate(128 << 20)
+        print(errno_of(open("/dev/shm/sparse", "rb").read))
+    """
+    run("")  # so that Python's own pages are charged to a roomy cgroup, as a bench has it
+    record = run(code, memory="64m", oom_killer=False)
+    assert (record.log, record.oom_kills) == ("EFAULT\n", 0)
+    assert record.memory_limit_hits > 0
+    assert run(code, memory="64m").exit_code == -signal.SIGKILL
 
 
 def test_output_arrives_whole_whatever_its_bytes(run):
@@ -172,7 +194,7 @@ def test_the_hosts_environment_stays_outside(run, monkeypatch):
     assert run("print(os.environ.get('A_TOKEN'))").log == "None\n"
 
 
-def test_the_target_is_never_changed(run, reference):
+def test_the_target_is_never_changed(run):
     run("errno_of(os.mkdir, '/opt/stack/new'); os.mkdir('/new')")
     assert (
         run("print(os.path.exists('/opt/stack/new'), os.path.exists('/new'))").log

@@ -6,6 +6,8 @@ import typer
 
 from harness import catalogue, gpu_runs, paths
 from harness.errors import HostError
+from harness.inside import procfs
+from harness.inside.kernel import YAMA_FOLDER
 from harness.model.limits import Limits
 from harness.model.sizes import GIB
 from harness.progress import to_stderr
@@ -41,12 +43,26 @@ def doctor() -> None:
                 usable += 1
         except HostError as error:
             print(f"{name}: unavailable\n  {error.cause}\n  {error.way_out}\n")
+    if scope := _forbidding_yama_scope():
+        print(scope, end="\n\n")
     if untried := [
         entry for entry in catalogue.built_in() if gpu_runs.mark(entry) == gpu_runs.NOT_YET_RUN
     ]:
         print(f"{len(untried)} GPU scenario(s) have {gpu_runs.NOT_YET_RUN}: see docs/gpus.md")
     print(f"cache: {paths.cache()}")
     raise typer.Exit(0 if usable else 3)
+
+
+def _forbidding_yama_scope() -> str | None:
+    scope = procfs.number(f"{YAMA_FOLDER}/ptrace_scope") or 0
+    if scope < 2:
+        return None
+    way_out = "Set it to 1" if scope == 2 else "Only a reboot lowers it. Boot with it at 1"
+    return (
+        f"CMA: forbidden on this machine, whose kernel.yama.ptrace_scope is {scope}\n"
+        f"  The scenarios that need CMA are unsupported.\n"
+        f"  {way_out}, or point DOCKER_HOST at a host that allows CMA."
+    )
 
 
 def _answers(runtime: Runtime) -> list[str]:

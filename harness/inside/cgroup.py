@@ -3,6 +3,7 @@
 import os
 from typing import Any, Dict, Optional, Tuple
 
+from harness.inside.kernel import OOM_EXEMPT
 from harness.inside.procfs import number, table, text
 
 ROOT = "/sys/fs/cgroup/"
@@ -19,13 +20,19 @@ def limits() -> Dict[str, Any]:
         swap = None if memory is None or both is None else both - memory
         quota = text(ROOT + "cpu/cpu.cfs_quota_us") or "-1"
         period = text(ROOT + "cpu/cpu.cfs_period_us") or "1"
+    switched_off = table(MEMORY + "oom_control").get("oom_kill_disable") == "1"
     return {
         "memory": memory,
         "swap": swap,
-        "oom_killer": table(MEMORY + "oom_control").get("oom_kill_disable") != "1",
+        "oom_killer": not (is_exempt() or switched_off),
         "pids": number(ROOT + ("pids.max" if V2 else "pids/pids.max")),
         "cpus": int(quota) / int(period) if quota.isdigit() else None,
     }
+
+
+def is_exempt() -> bool:
+    """v2 has no switch for the OOM killer. Instead it is left no process that it may take."""
+    return V2 and text("/proc/self/oom_score_adj") == str(OOM_EXEMPT)
 
 
 def usage() -> Optional[Tuple[int, int]]:

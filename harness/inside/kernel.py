@@ -33,4 +33,6 @@ CAPABILITIES = (
     *("LEASE", "AUDIT_WRITE", "AUDIT_CONTROL", "SETFCAP"),
 )
 
+# The oom_score_adj of a process that the OOM killer never takes.
+OOM_EXEMPT = -1000
 YAMA_FOLDER = "/proc/sys/kernel/yama"

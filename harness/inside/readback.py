@@ -3,10 +3,13 @@
 import errno
 import os
 import resource
+from contextlib import suppress
 from typing import Any, Dict, List, Optional
 
 from harness.inside import cgroup, procfs
 from harness.inside.kernel import MACHINES, SYSCALLS, ULIMITS, YAMA_FOLDER
+
+_PR_CAP_AMBIENT, _CLEAR_ALL = 47, 4
 
 
 def read_limits() -> Dict[str, Any]:
@@ -18,6 +21,7 @@ def read_limits() -> Dict[str, Any]:
         ulimits={name: resource.getrlimit(number) for number, name in enumerate(ULIMITS)},
         # Only root holds the capabilities that a container is given; for others they are a ceiling.
         capabilities=procfs.capabilities("CapEff" if os.getuid() == 0 else "CapBnd"),
+        ambient=procfs.capabilities("CapAmb"),
         seccomp=procfs.table("/proc/self/status").get("Seccomp") == "2",
         denied_syscalls=_denied_syscalls(),
         ptrace_scope=procfs.number(YAMA_FOLDER + "/ptrace_scope"),
@@ -25,6 +29,15 @@ def read_limits() -> Dict[str, Any]:
         read_only=bool(os.statvfs("/").f_flag & os.ST_RDONLY),
         gpus=_usable_gpus(),
     )
+
+
+def shed_ambient_capabilities() -> None:
+    """Podman hands each added capability to a user who is not root too. Docker does not."""
+    if procfs.capabilities("CapAmb"):
+        with suppress(ImportError):  # then they are read back, and the run is invalid
+            import ctypes
+
+            ctypes.CDLL(None).prctl(_PR_CAP_AMBIENT, *map(ctypes.c_ulong, (_CLEAR_ALL, 0, 0, 0)))
 
 
 def _usable_gpus() -> int:

@@ -17,8 +17,9 @@ from itertools import islice
 from typing import Any, Dict, Iterator, List, Optional, Tuple
 
 from harness.inside import cgroup, layout, procfs, stacks
+from harness.inside.oom_guard import OomGuard
 from harness.inside.procfs import patiently
-from harness.inside.readback import read_limits
+from harness.inside.readback import read_limits, shed_ambient_capabilities
 from harness.inside.watch import Watch
 
 SAMPLE_SECONDS = 0.02
@@ -35,6 +36,7 @@ _events = 1
 
 
 def supervise(plan: Dict[str, Any]) -> None:
+    shed_ambient_capabilities()
     emit("limits", readback=read_limits())
     output, workload_output = os.pipe()
     with own_output_in(workload_output):
@@ -59,6 +61,7 @@ def follow(plan: Dict[str, Any], output: int, workload_output: int) -> None:
         os.mkdir(folder)
     meter = Meter()
     watch = Watch(plan["ranks"], plan["patience"])
+    guard = OomGuard()
     workload = os.fork()
     if workload == 0:
         become_workload(plan, workload_output)
@@ -76,6 +79,8 @@ def follow(plan: Dict[str, Any], output: int, workload_output: int) -> None:
             watch.restart()
         meter.sample()
         exit_code = reap(workload)
+    if guard.has_struck():  # it would have stood still until its deadline
+        exit_code = None
     if patiently(select.select, [output], [], [], 0)[0]:
         forward(output)
     meter.sample(final=True)
@@ -128,8 +133,9 @@ def become_workload(plan: Dict[str, Any], output: int) -> None:
         if not plan["core_dumps"]:
             resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         # The OOM killer is to take the workload, and leave this process to tell of it.
-        with open("/proc/self/oom_score_adj", "w") as file:
-            file.write("1000")
+        if not cgroup.is_exempt():
+            with open("/proc/self/oom_score_adj", "w") as file:
+                file.write("1000")
         unset = {name for pattern in plan["unset"] for name in fnmatch.filter(os.environ, pattern)}
         own = {name: value for name, value in os.environ.items() if name not in unset}
         env = {**plan["default_env"], **own, **plan["env"]}

@@ -40,6 +40,7 @@ def _comparisons(limits: Limits, seen: Mapping[str, Any]) -> Iterator[tuple[str,
     for name, bounds in (limits.ulimits or {}).items():
         yield f"ulimit {name}", list(bounds), seen.get("ulimits", {}).get(name)
     yield "capabilities", limits.capabilities, seen.get("capabilities")
+    yield "ambient capabilities", [], seen.get("ambient", [])
     yield "seccomp", limits.seccomp is not False, seen.get("seccomp")
     # A Python without ctypes cannot try a call, which matters only if one was to be denied.
     if limits.denied_syscalls or seen.get("denied_syscalls") is not None:

@@ -52,6 +52,9 @@ def _detect_v2(root: Path, own: Path) -> Cgroups:
     crowded = (parent / "cgroup.type").exists() and procfs.text(str(parent / "cgroup.procs"))
     if _may_make_cgroup(parent) and not crowded:
         offered, systemd = parent, False
+        # On its way down runc enables every controller that it may.
+        while offered != root and os.access(offered.parent / "cgroup.subtree_control", os.W_OK):
+            offered = offered.parent
     elif _has_user_systemd():
         uid = os.getuid()
         offered, systemd = root / f"user.slice/user-{uid}.slice/user@{uid}.service", True

@@ -10,9 +10,10 @@ from docker.errors import APIError
 
 from harness.errors import HostError, Unsupported, one_line
 from harness.inside import layout
+from harness.inside.kernel import OOM_EXEMPT
 from harness.model.limits import CPU_PERIOD_MICROSECONDS, Limits
 from harness.progress import Progress
-from harness.runtimes import cdi, docker_removal, owner
+from harness.runtimes import cdi, docker_removal, owner, podman
 from harness.runtimes.docker_attachment import Attachment
 from harness.runtimes.docker_images import ensure_imported
 from harness.runtimes.engine import engine_errors
@@ -43,6 +44,9 @@ class Docker:
         self._cgroup_version = int(str(self._info.get("CgroupVersion") or 1).lstrip("v"))
         self.host_memory = int(self._info["MemTotal"])
         self.host_cpus = int(self._info["NCPU"])
+        self._podman = podman.is_podman(self._info)
+        if self._podman:
+            podman.check_reachable(client)
         self._cdi_gpus = cdi_gpus(self._info)
         self._gpu_refusals: dict[int, str | None] = {}
 
@@ -50,7 +54,8 @@ class Docker:
         self._client.close()
 
     def describe(self) -> str:
-        return f"engine {self._info['ServerVersion']}, cgroup v{self._cgroup_version}"
+        kind = "Podman" if self._podman else "engine"
+        return f"{kind} {self._info['ServerVersion']}, cgroup v{self._cgroup_version}"
 
     def describe_gpus(self) -> str:
         if self._cdi_gpus:
@@ -63,12 +68,16 @@ class Docker:
             version=self._cgroup_version,
             controllers=[name for name, flag in _INFO_FLAGS.items() if self._info.get(flag)],
             swap_accounting=bool(self._info.get("SwapLimit")),
+            kernel=self._info["KernelVersion"],
+            privileged="name=rootless" not in (self._info.get("SecurityOptions") or ()),
             way_out="Use an engine that runs as root, or delegate that controller to this one.",
         )
 
     def _gpu_obstacles(self, wanted: int) -> list[Obstacle]:
         if self._cdi_gpus or not wanted:
             return too_few_gpus(wanted, len(self._cdi_gpus))
+        if self._podman:
+            return [podman.NO_GPUS]
         if wanted not in self._gpu_refusals:
             self._gpu_refusals[wanted] = self._gpu_refusal(wanted)
         if refusal := self._gpu_refusals[wanted]:
@@ -117,11 +126,12 @@ class Docker:
                 answered = True
             claim.note(address)
             self._check_warnings(reply.get("Warnings") or ())
-            with engine_errors("attaching to a container"):
+            # Podman sets the container up at this point, and Docker only at the start.
+            with engine_errors("attaching to a container"), _start_errors(command[0]):
                 attachment = Attachment(self._client, claim.name, lifetime)
             with closing(attachment):
-                with engine_errors("starting a container"):
-                    self._start(claim.name, command[0])
+                with engine_errors("starting a container"), _start_errors(command[0]):
+                    self._client.start(claim.name)
                 attachment.begin()
                 yield attachment
         except BaseException:
@@ -135,12 +145,6 @@ class Docker:
         if dropped := [warning for warning in warnings if "discarded" in warning.lower()]:
             cause = f"the engine dropped a limit: {one_line(dropped[0])}"
             raise Unsupported(cause, "Run `ddp-harness doctor` to see what it can impose.")
-
-    def _start(self, name: str, program: str) -> None:
-        try:
-            self._client.start(name)
-        except APIError as error:
-            raise start_failure(str(error.explanation), program) from None
 
     def _config(self, limits: Limits, command: Sequence[str]) -> dict[str, Any]:
         return {
@@ -159,10 +163,13 @@ class Docker:
         }
 
     def _host_config(self, limits: Limits) -> dict[str, Any]:
-        profile = "unconfined" if limits.seccomp is False else json.dumps(syscall_filter(limits))
         tmpfs = {layout.ROOT: f"mode=1777,size={SCRATCH_BYTES}"}
+        if limits.read_only and self._podman:
+            tmpfs.update(podman.READ_ONLY_FOLDERS)
         if limits.tmp:
             tmpfs["/tmp"] = f"exec,mode=1777,size={limits.tmp}"
+        on_v2 = self._cgroup_version == 2
+        killer_off = {"OomScoreAdj": OOM_EXEMPT} if on_v2 else {"OomKillDisable": True}
         config = {
             "AutoRemove": True,
             "Init": False,
@@ -170,16 +177,16 @@ class Docker:
             "NetworkMode": "none",
             "ExtraHosts": [f"{HOSTNAME}:127.0.0.1"],
             "IpcMode": "private",
-            "CgroupnsMode": "private" if self._cgroup_version == 2 else None,
+            "CgroupnsMode": "private" if on_v2 else None,
             "CapDrop": ["ALL"],
             "CapAdd": limits.capabilities,
-            "SecurityOpt": ["no-new-privileges", f"seccomp={profile}"],
-            "MaskedPaths": masked_paths(limits) if limits.hide_yama else None,
+            "SecurityOpt": self._security_options(limits),
+            "MaskedPaths": masked_paths(limits, self.host_cpus),  # an old engine masks less
             "Tmpfs": tmpfs,
             "ShmSize": limits.shm,
             "Memory": limits.memory,
             "MemorySwap": limits.memory_and_swap if self._info.get("SwapLimit") else None,
-            "OomKillDisable": True if limits.oom_killer is False else None,
+            **(killer_off if limits.oom_killer is False else {}),
             "PidsLimit": limits.pids,
             "CpuQuota": limits.cpu_quota,
             "CpuPeriod": CPU_PERIOD_MICROSECONDS if limits.cpus else None,
@@ -192,11 +199,30 @@ class Docker:
         }
         return {key: value for key, value in config.items() if value is not None}
 
+    def _security_options(self, limits: Limits) -> list[str]:
+        profile = json.dumps(syscall_filter(limits))
+        if limits.seccomp is False:
+            profile = "unconfined"
+        elif self._podman:
+            profile = podman.filter_file(profile)
+        options = ["no-new-privileges", f"seccomp={profile}"]
+        if self._podman:  # which ignores MaskedPaths
+            options.append(f"mask={':'.join(masked_paths(limits, self.host_cpus))}")
+        return options
+
     def _gpu_request(self, count: int) -> dict[str, Any]:
         if self._cdi_gpus:
             return {"Driver": "cdi", "DeviceIDs": self._cdi_gpus[:count]}
         # "compute" brings libcuda and "utility" NVML, whatever the image asks for. NCCL needs both.
         return {"Driver": "nvidia", "Count": count, "Capabilities": [["gpu", "compute", "utility"]]}
+
+
+@contextmanager
+def _start_errors(program: str) -> Iterator[None]:
+    try:
+        yield
+    except APIError as error:
+        raise start_failure(str(error.explanation), program) from None
 
 
 def cdi_gpus(info: Mapping[str, Any]) -> list[str]:

@@ -1,7 +1,7 @@
 """Imports a tree of host folders into a Docker engine as an image."""
 
-import json
 import re
+import shlex
 import tarfile
 import tempfile
 from pathlib import Path
@@ -61,9 +61,10 @@ def _import(client: APIClient, tree: Tree, reference: str, progress: Progress) -
         progress(f"  sending {format_size(archive.tell())} to the engine")
         archive.seek(0)
         with engine_errors(f"importing {reference}"):
-            changes = [f"ENV {name}={json.dumps(value)}" for name, value in tree.env.items()]
+            # Podman ignores a separate tag, keeps only the last change, and keeps quotes.
+            env = [f"ENV {name}={shlex.quote(value)}" for name, value in tree.env.items()]
             reply = client.import_image_from_data(
-                archive, REPOSITORY, tree.label, changes=[*changes, 'CMD ["/bin/bash"]']
+                archive, reference, changes=['CMD ["/bin/bash"]', *env]
             )
     if found := image_id(client, reference):
         return found

@@ -33,7 +33,8 @@ def remove(client: APIClient, container: str) -> bool:
         except NotFound:
             return False
         except APIError as error:
-            if error.status_code != _CONFLICT:
+            # The latter is Podman's answer if the container ends just as it is to be killed.
+            if error.status_code != _CONFLICT and "state improper" not in str(error.explanation):
                 raise
             with suppress(NotFound):  # AutoRemove is under way, and says in the reply if it fails
                 reply: dict[str, Any] = dict(client.wait(container, condition="removed"))

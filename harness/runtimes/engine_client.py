@@ -37,6 +37,10 @@ class Client(APIClient):
             place = {"base_url": "unix:///through/ssh"}
         super().__init__(timeout=None, **place)  # type: ignore[arg-type]  # left to `request`
 
+    @property
+    def is_local(self) -> bool:
+        return not self._ssh and self.base_url == "http+docker://localhost"
+
     def get_adapter(self, url: str) -> BaseAdapter:
         return self._ssh or super().get_adapter(url)
 

@@ -92,8 +92,9 @@ def _remove(client: APIClient, image: _Listed) -> Freed | None:
 
 
 def _tags_of(image: _Listed) -> list[str]:
-    """Podman puts localhost/ before a name that has no registry."""
-    names = (tag.removeprefix("localhost/") for tag in image["RepoTags"] or ())
+    """Podman puts localhost/ or docker.io/ before a name that has no registry."""
+    tags = image["RepoTags"] or ()
+    names = (tag.removeprefix("localhost/").removeprefix("docker.io/") for tag in tags)
     return [tag for tag in names if tag.startswith(f"{REPOSITORY}:")]
 
 

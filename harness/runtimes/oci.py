@@ -1,17 +1,20 @@
 """The OCI runtime configuration of a container: Docker's confinement, without its daemon."""
 
 import os
+import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-from harness.inside import layout
-from harness.inside.kernel import YAMA_FOLDER
+from harness.inside import layout, procfs
+from harness.inside.kernel import OOM_EXEMPT, YAMA_FOLDER
 from harness.model.limits import CPU_PERIOD_MICROSECONDS, UNLIMITED, Limits
 from harness.runtimes.cgroups import Cgroups
 from harness.runtimes.filesystem import Tree
 from harness.runtimes.nvidia import LIBRARY_FOLDER, Driver
 from harness.runtimes.protocol import HOSTNAME, SCRATCH_BYTES
 from harness.runtimes.seccomp import syscall_filter
+from harness.runtimes.support import kernel_version
 
 _MASKED = (
     *("/proc/acpi", "/proc/asound", "/proc/interrupts", "/proc/kcore", "/proc/keys"),
@@ -19,6 +22,7 @@ _MASKED = (
     *("/proc/timer_stats", "/sys/devices/virtual/powercap", "/sys/firmware"),
 )
 _READ_ONLY = ("/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger")
+_OCTAL = re.compile(r"\\([0-7]{3})")
 _INERT = ("nosuid", "nodev", "noexec")
 _READ_ONLY_BIND = ("rbind", "rprivate", "nosuid", "nodev", "ro")
 
@@ -27,11 +31,14 @@ def configuration(
     name: str, tree: Tree, limits: Limits, command: Sequence[str], cgroups: Cgroups
 ) -> dict[str, Any]:
     namespaces = ["pid", "network", "ipc", "uts", "mount"]
-    linux: dict[str, Any] = {"maskedPaths": masked_paths(limits), "readonlyPaths": _READ_ONLY}
+    linux: dict[str, Any] = {
+        "maskedPaths": masked_paths(limits, os.sysconf("SC_NPROCESSORS_CONF")),
+        "readonlyPaths": [*_READ_ONLY, *_mounts_below(tree)],
+    }
     if cgroups.controllers:
         linux.update(cgroupsPath=cgroups.path(name), resources=_resources(limits, cgroups))
-        if cgroups.version == 2:
-            namespaces.append("cgroup")  # or the supervisor would see the host's root cgroup
+    if cgroups.version == 2:
+        namespaces.append("cgroup")  # or the supervisor would see the host's root cgroup
     if os.geteuid() != 0:
         namespaces.append("user")
         linux["uidMappings"] = [{"containerID": 0, "hostID": os.geteuid(), "size": 1}]
@@ -39,10 +46,10 @@ def configuration(
     if limits.seccomp is not False:
         linux["seccomp"] = syscall_filter(limits)
     return {
-        "ociVersion": "1.0.2",
+        "ociVersion": "1.1.0",
         "hostname": HOSTNAME,
         "root": {"path": "rootfs", "readonly": bool(limits.read_only)},
-        "process": _process(tree, limits, command),
+        "process": {**_process(tree, limits, command), "oomScoreAdj": _oom_score(limits, cgroups)},
         "mounts": _mounts(tree, limits, cgroups),
         "linux": {**linux, "namespaces": [{"type": kind} for kind in namespaces]},
     }
@@ -65,8 +72,17 @@ def add_gpus(config: dict[str, Any], driver: Driver, count: int) -> None:
             rules.append({"allow": True, **device, "access": "rw"})
 
 
-def masked_paths(limits: Limits) -> list[str]:
-    return [*_MASKED, YAMA_FOLDER] if limits.hide_yama else list(_MASKED)
+def masked_paths(limits: Limits, cpus: int) -> list[str]:
+    """A path that the host lacks is passed over."""
+    thermal = (f"/sys/devices/system/cpu/cpu{number}/thermal_throttle" for number in range(cpus))
+    return [*_MASKED, *thermal, *([YAMA_FOLDER] if limits.hide_yama else [])]
+
+
+def _oom_score(limits: Limits, cgroups: Cgroups) -> int:
+    if limits.oom_killer is False and cgroups.version == 2:
+        return OOM_EXEMPT
+    # Any protection that the harness has is not handed down. Only root may lower the score.
+    return procfs.number("/proc/self/oom_score_adj") or 0
 
 
 def _process(tree: Tree, limits: Limits, command: Sequence[str]) -> dict[str, Any]:
@@ -110,7 +126,6 @@ def _mounts(tree: Tree, limits: Limits, cgroups: Cgroups) -> list[dict[str, Any]
         mounts.append(_mount("/sys/fs/cgroup", "cgroup", *_INERT, "ro"))
     if limits.tmp:
         mounts.append(_mount("/tmp", "tmpfs", "nosuid", "nodev", "mode=1777", f"size={limits.tmp}"))
-    # A mount below one of these folders would stay writable under plain "ro".
     read_only = (*_READ_ONLY_BIND, *(["rro"] if _has_rro() else []))
     return mounts + [
         _mount(path, "bind", *read_only, source=str(source))
@@ -120,8 +135,25 @@ def _mounts(tree: Tree, limits: Limits, cgroups: Cgroups) -> list[dict[str, Any]
 
 
 def _has_rro() -> bool:
-    major, minor = os.uname().release.split(".")[:2]
-    return (int(major), int(minor.partition("-")[0])) >= (5, 12)
+    """Under plain "ro", a mount below a bound folder stays writable."""
+    return kernel_version(os.uname().release) >= (5, 12)
+
+
+def _mounts_below(tree: Tree) -> list[str]:
+    """Where the kernel lacks "rro", these are made read-only one by one."""
+    if _has_rro():
+        return []
+    lines = os.fsdecode(Path("/proc/self/mounts").read_bytes()).splitlines()
+    points = [
+        Path(_OCTAL.sub(lambda code: chr(int(code[1], 8)), line.split(" ")[1])) for line in lines
+    ]
+    return [
+        str(path / point.relative_to(source))
+        for path, folder in tree.folders.items()
+        for source in [folder.resolve()]
+        for point in points
+        if source in point.parents
+    ]
 
 
 def _resources(limits: Limits, cgroups: Cgroups) -> dict[str, Any]:
@@ -130,14 +162,13 @@ def _resources(limits: Limits, cgroups: Cgroups) -> dict[str, Any]:
         resources["memory"] = {"limit": limits.memory}
         if limits.memory_and_swap and cgroups.swap_accounting:
             resources["memory"]["swap"] = limits.memory_and_swap
-        if limits.oom_killer is False:
+        if limits.oom_killer is False and cgroups.version == 1:
             resources["memory"]["disableOOMKiller"] = True
     if limits.pids:
         resources["pids"] = {"limit": limits.pids}
     if limits.cpus:
         resources["cpu"] = {"quota": limits.cpu_quota, "period": CPU_PERIOD_MICROSECONDS}
     if os.geteuid() == 0:
-        resources["devices"] = [
-            {"allow": False, "access": "rwm"}
-        ]  # runc adds /dev/null and its kin
+        # runc adds /dev/null and its kin.
+        resources["devices"] = [{"allow": False, "access": "rwm"}]
     return resources

@@ -23,6 +23,7 @@ from harness.runtimes.filesystem import (
     with_links_kept_below,
     write_skeleton,
 )
+from harness.runtimes.privileges import may_exceed_limits, way_to_namespaces
 from harness.runtimes.protocol import HOSTNAME, Container, Obstacle
 from harness.runtimes.runc_binary import find_runc
 from harness.runtimes.support import cgroup_obstacles, start_failure, too_few_gpus
@@ -47,7 +48,7 @@ class Runc:
             self._cgroups = cgroups.Cgroups(version=self._cgroups.version)
             failure = self._trial_failure()
         if failure:
-            way_out = "Allow unprivileged user namespaces, run as root, or use --runtime docker."
+            way_out = way_to_namespaces(self._rootless)
             raise Unsupported(f"runc cannot start a container here: {failure}", way_out)
 
     def close(self) -> None:
@@ -62,6 +63,8 @@ class Runc:
         way_out = _AS_ROOT_OR_DOCKER if self._rootless else "Use --runtime docker."
         if self._rootless and self._cgroups.version == 2:
             way_out = "Log in to a systemd user session that delegates it, or use --runtime docker."
+        if self._cgroups.systemd:
+            way_out = "Set Delegate=cpu memory pids for user@.service, or use --runtime docker."
         if self._cgroup_failure:
             way_out = f"Making one failed ({self._cgroup_failure}). {way_out}"
         found = cgroup_obstacles(
@@ -69,6 +72,8 @@ class Runc:
             version=self._cgroups.version,
             controllers=self._cgroups.controllers,
             swap_accounting=self._cgroups.swap_accounting,
+            kernel=os.uname().release,
+            privileged=may_exceed_limits(),
             way_out=way_out,
         )
         return [*self._gpu_obstacles(limits.gpus or 0), *found, *self._process_obstacles(limits)]
@@ -96,7 +101,7 @@ class Runc:
         for name, (_, hard) in (limits.ulimits or {}).items():
             ceiling = resource.getrlimit(ULIMITS.index(name))[1]
             above = ceiling != UNLIMITED and (hard == UNLIMITED or hard > ceiling)
-            if above and "SYS_RESOURCE" not in held:
+            if above and not may_exceed_limits():
                 cause = f"this user's hard limit on {name} is {ceiling}"
                 yield Obstacle("ulimits", cause, "Raise it, or use --runtime docker.")
         if limits.seccomp is False and procfs.table("/proc/self/status").get("Seccomp") == "2":

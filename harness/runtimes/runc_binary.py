@@ -22,7 +22,7 @@ def runc_lock() -> Lock:
 def find_runc(progress: Progress) -> Path:
     """The locked release is preferred, so that hosts behave alike; PATH serves where it cannot."""
     if sys.platform != "linux":
-        raise Unsupported("runc needs Linux", "Use --runtime docker.")
+        raise Unsupported("runc needs Linux", "Start a Docker engine, which --runtime auto takes.")
     if override := os.environ.get(OVERRIDE):
         if not (found := shutil.which(override)):
             raise Unsupported(f"{OVERRIDE}={override} is not a program", "Correct it, or unset it.")

@@ -18,7 +18,7 @@ def syscall_filter(limits: Limits) -> dict[str, Any]:
     if "SYS_PTRACE" in limits.capabilities:
         allowed |= set(PTRACE_SYSCALLS)
     if "SYS_NICE" in limits.capabilities:
-        allowed |= {"get_mempolicy", "mbind", "set_mempolicy"}
+        allowed |= {"get_mempolicy", "mbind", "set_mempolicy", "set_mempolicy_home_node"}
     if "SYS_CHROOT" in limits.capabilities:
         allowed.add("chroot")
     rules = [

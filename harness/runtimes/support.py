@@ -45,8 +45,11 @@ def cgroup_obstacles(
     version: int,
     controllers: Collection[str],
     swap_accounting: bool,
+    kernel: str,
+    privileged: bool,
     way_out: str,
 ) -> list[Obstacle]:
+    """`privileged` is whether the runtime has CAP_SYS_RESOURCE on the host itself."""
     found = [
         Obstacle(name, f"no {controller} cgroup is available to this user", way_out)
         for name, controller in _CONTROLLERS.items()
@@ -58,10 +61,23 @@ def cgroup_obstacles(
     elif limits.swap is not None and not swap_accounting:
         cause = "the kernel does not account for swap"
         found.append(Obstacle("swap", cause, "Boot it with swapaccount=1."))
-    if limits.oom_killer is False and version == 2:
-        cause = "cgroup v2 has no switch for the OOM killer"
-        way_to_v1 = "Use a cgroup v1 host, or a Docker engine on one through DOCKER_HOST."
-        found.append(Obstacle("oom_killer", cause, way_to_v1))
-    elif limits.oom_killer is False and "memory" not in controllers:
-        found.append(Obstacle("oom_killer", no_memory_cgroup, way_out))
+    if limits.oom_killer is False:
+        if version == 2:
+            found += _exemption_obstacles(kernel, privileged)
+        if "memory" not in controllers:
+            found.append(Obstacle("oom_killer", no_memory_cgroup, way_out))
     return found
+
+
+def kernel_version(release: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", release)[:2]))
+
+
+def _exemption_obstacles(kernel: str, privileged: bool) -> list[Obstacle]:
+    """Before 5.15.3, a cgroup with no process to kill may be let past its limit without bound."""
+    if kernel_version(kernel) < (5, 15):
+        cause = f"on cgroup v2 the OOM killer cannot be kept off safely under Linux {kernel}"
+        return [Obstacle("oom_killer", cause, "Use Linux 5.15 or later, or cgroup v1.")]
+    cause = "on cgroup v2 only the host's root can exempt a container from the OOM killer"
+    way_out = "Run as root, or use a Docker engine that does."
+    return [] if privileged else [Obstacle("oom_killer", cause, way_out)]

@@ -1,0 +1,143 @@
+"""Hosts other than the one that runs the tests. `make guest` boots some of them for real."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from harness.cli import doctor
+from harness.errors import Unsupported
+from harness.inside import procfs
+from harness.model.limits import Limits
+from harness.runtimes import oci, privileges
+from harness.runtimes.cgroups import Cgroups
+from harness.runtimes.docker import Docker
+from harness.runtimes.filesystem import Tree
+from harness.runtimes.support import cgroup_obstacles
+from support import BARE, NO_ENGINE, declare
+
+# The command as on macOS: no /proc or /sys, and no name that Python has only on Linux.
+AS_ON_MACOS = """
+import os, resource, select, signal, socket, subprocess, sys, zoneinfo
+import docker, typer
+from harness.cli import main
+
+def look(event, arguments):
+    if event in ("open", "os.listdir", "os.scandir"):
+        if str(arguments[0]).startswith(("/proc", "/sys")):
+            raise FileNotFoundError(2, "No such file or directory")
+
+sys.platform = "darwin"
+sys.addaudithook(look)
+linux_only = {
+    os: "sched_getaffinity sched_setaffinity pidfd_open memfd_create eventfd pipe2 posix_fadvise "
+        "posix_fallocate getxattr listxattr O_PATH O_TMPFILE O_DIRECT waitid",
+    resource: "prlimit", select: "epoll", signal: "pidfd_send_signal sigtimedwait SIGRTMIN",
+    socket: "SO_PEERCRED SOCK_CLOEXEC TCP_KEEPIDLE",
+}
+for module, names in linux_only.items():
+    for name in names.split():
+        vars(module).pop(name, None)
+sys.argv[0] = "ddp-harness"
+main()
+"""
+PODMAN_INFO = {"BuildahVersion": "1.28.2", "KernelVersion": "6.1.0", "MemTotal": 1 << 30, "NCPU": 1}
+
+
+def run_on_macos(**env):
+    declare()
+    command = [sys.executable, "-c", AS_ON_MACOS, "run", "mine", "--target", f"stack:{BARE}"]
+    env = {**os.environ, **env, "COLUMNS": "1000"}
+    return subprocess.run([*command, "--json", "-"], env=env, capture_output=True, text=True)
+
+
+def test_on_macos_auto_takes_docker(docker):
+    done = run_on_macos()
+    assert done.returncode == 0, done.stderr
+    assert '"runtime": "docker"' in done.stdout
+    assert '"verdict": "reproduced"' in done.stdout
+
+
+def test_on_macos_with_no_engine_it_says_what_to_do():
+    done = run_on_macos(**NO_ENGINE)
+    assert done.returncode == 3, done.stderr
+    assert "runc needs Linux; no Docker engine answers" in done.stderr
+    assert "Start a Docker engine" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("version", "kernel", "privileged", "way_out"),
+    [
+        (2, "6.8.0-45-generic", True, None),
+        (2, "5.15.0-91-generic", True, None),
+        (2, "6.10+", False, "Run as root"),
+        (2, "5.14.0-427.el9.x86_64", True, "Use Linux 5.15"),
+        (1, "4.18.0", False, None),
+    ],
+)
+def test_where_the_oom_killer_can_be_kept_off(version, kernel, privileged, way_out):
+    found = cgroup_obstacles(
+        Limits(oom_killer=False),
+        version=version,
+        controllers=["memory"],
+        swap_accounting=True,
+        kernel=kernel,
+        privileged=privileged,
+        way_out="",
+    )
+    assert [one.way_out.startswith(way_out) for one in found] == ([True] if way_out else [])
+
+
+def pretend(monkeypatch, files):
+    monkeypatch.setattr(procfs, "text", files.get)
+
+
+def test_ubuntus_restriction_on_namespaces_is_named(monkeypatch):
+    pretend(monkeypatch, {"/proc/sys/kernel/apparmor_restrict_unprivileged_userns": "1"})
+    way_out = privileges.way_to_namespaces(rootless=True)
+    assert "(sysctl kernel.apparmor_restrict_unprivileged_userns=0)" in way_out
+
+
+@pytest.mark.parametrize(("users", "may"), [("0 0 4294967295", True), ("0 100000 65536", False)])
+def test_root_in_a_user_namespace_may_not_exceed_limits(monkeypatch, users, may):
+    pretend(monkeypatch, {"/proc/self/uid_map": users, "/proc/self/status": "CapEff: ffffffff"})
+    assert privileges.may_exceed_limits() == may
+
+
+@pytest.mark.parametrize(("scope", "says"), [("1", False), ("2", True), ("3", True), (None, False)])
+def test_doctor_says_when_yama_forbids_cma(monkeypatch, capsys, scope, says):
+    pretend(monkeypatch, {"/proc/sys/kernel/yama/ptrace_scope": scope})
+    monkeypatch.setattr(doctor, "NAMES", [])
+    with pytest.raises(doctor.typer.Exit):
+        doctor.doctor()
+    assert (f"ptrace_scope is {scope}" in capsys.readouterr().out) == says
+
+
+def configured(**folders):
+    tree = Tree(label="", folders=folders, links={}, env={})
+    return oci.configuration("one", tree, Limits(), ["true"], Cgroups(version=2))
+
+
+@pytest.mark.parametrize(("own", "given"), [("-1000", 0), ("-17", 0), ("200", 200)])
+def test_the_harnesss_own_shelter_from_the_oom_killer_is_not_handed_down(monkeypatch, own, given):
+    pretend(monkeypatch, {"/proc/self/oom_score_adj": own})
+    assert configured()["process"]["oomScoreAdj"] == given
+
+
+def test_on_an_old_kernel_each_mount_below_a_bound_folder_is_made_read_only(monkeypatch):
+    monkeypatch.setattr(oci, "_has_rro", lambda: False)
+    assert "/opt/env/shm" in configured(**{"/opt/env": Path("/dev")})["linux"]["readonlyPaths"]
+
+
+def test_podman_on_another_machine_is_refused_with_the_way_out():
+    remote = SimpleNamespace(is_local=False, info=lambda: PODMAN_INFO)
+    with pytest.raises(Unsupported, match="Run the harness there"):
+        Docker(remote, print)
+
+
+def test_podman_is_not_believed_to_have_gpus():
+    engine = Docker(SimpleNamespace(is_local=True, info=lambda: PODMAN_INFO), print)
+    assert [obstacle.limit for obstacle in engine.obstacles(Limits(gpus=1))] == ["gpus"]
