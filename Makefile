@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-cac
 FOUNDING := cma-ptrace cma-ucx cma-vader errno14-read fork-mpi oom-per-rank oom-validation \
 	shm-dataloader shm-enospc
 
-.PHONY: kills demo test slow catalogue soak matrix bench docs lint
+.PHONY: kills demo test slow guest catalogue soak matrix bench docs lint
 
 demo: .venv/has-harness
 	$(BIN)/pytest scenarios/ -k shm
@@ -19,6 +19,10 @@ slow: .venv/has-test
 
 kills: .venv/has-harness
 	$(BIN)/python -m benchmarks.kills
+
+# As root. SETUPS='root session' chooses among those of .ci/guest/run.py.
+guest: .venv/has-test
+	$(BIN)/python .ci/guest/run.py $(SETUPS)
 
 catalogue: .venv/has-harness
 	$(BIN)/pytest -n 2 scenarios --target stack:reference --target stack:latest

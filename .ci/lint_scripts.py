@@ -13,7 +13,13 @@ ROOT = Path(__file__).resolve().parent.parent
 lock = read_lock(ROOT / ".ci/linters.lock")
 ensure_installed(lock, "actionlint and shellcheck", to_stderr)
 actionlint, shellcheck = (prefix_of(lock) / "bin" / name for name in ("actionlint", "shellcheck"))
-scripts = [".ci/run", ".ci/docker-engine", *ROOT.glob(".github/actions/*/*.sh")]
+scripts = [
+    ".ci/run",
+    *ROOT.glob(".ci/*-engine"),
+    ".ci/guest/disk",
+    ".ci/guest/job",
+    *ROOT.glob(".github/actions/*/*.sh"),
+]
 commands = [
     [actionlint, "-shellcheck", shellcheck, *ROOT.glob(".github/workflows/*.yml")],
     # SC2329 takes a function that only a trap calls for unused.

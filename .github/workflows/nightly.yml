@@ -26,6 +26,23 @@ jobs:
         run: sudo env "PATH=$PATH" DDP_HARNESS_TESTS_EXAMPLES=50 pytest tests/test_shm_model.py
       - run: sudo env "PATH=$PATH" pytest -m slow tests
 
+  hosts:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 150
+    steps:
+      - uses: actions/checkout@v6
+      - run: |
+          sudo apt-get update -qq
+          sudo apt-get install -y --no-install-recommends debian-archive-keyring e2fsprogs \
+            mmdebstrap podman python3-venv qemu-system-x86 runc
+      - name: Run the runtimes' contract on cgroup v2 with Yama, with and without root
+        run: sudo DDP_HARNESS_GUEST_KVM=1 make guest
+      - name: Run it against Podman
+        if: ${{ !cancelled() }}
+        run: >-
+          sudo DDP_HARNESS_TESTS_REQUIRE=docker .ci/podman-engine .venv/bin/pytest
+          -k 'docker and not plain' tests/test_runtimes.py tests/test_confinement.py
+
   latest:
     runs-on: ubuntu-24.04
     timeout-minutes: 45
