@@ -40,8 +40,9 @@ def load(path):
 
 def stopped(number, *arguments):
     """Signals the command once it has one verdict, while another can never come."""
-    declare("a-quick", production="Production()")
-    declare("z-endless", script="import time; time.sleep(600)", production="Production()")
+    small = {"production": "Production()", "workload": "Workload(ranks=1)"}  # so that both fit
+    declare("a-quick", **small)
+    declare("z-endless", script="import time; time.sleep(600)", **small)
     for name in ("out.json", "out.xml"):
         Path(name).write_text("an earlier run's")
 
@@ -167,6 +168,14 @@ def test_an_output_with_no_room_costs_neither_the_others_nor_the_earlier_file():
     assert "/dev/full: No space left on device; cannot write a.html: File too large" in done.stderr
     assert sorted(os.listdir()) == ["a.html.earlier", "a.md", "green.json"]
     assert "reproduced" in Path("a.md").read_text()
+
+
+def test_an_input_is_not_lost_to_the_file_that_is_moved_aside():
+    for name in ("out.json", "out.json.earlier"):
+        Path(name).write_text(to_json(CUT if name == "out.json" else GREEN))
+    with pytest.raises(InputError, match=r"out\.json\.earlier"):
+        compare("out.json.earlier", "out.json.earlier", json_file="out.json")
+    assert Path("out.json.earlier").read_text() == to_json(GREEN)
 
 
 def test_an_open_descriptor_is_written_to_and_not_moved_aside():

@@ -109,6 +109,14 @@ def test_a_lost_scenario_is_never_green(hook, options):
     )
 
 
+def test_a_verdict_is_not_replaced_by_that_of_another_scenario_with_its_id():
+    declare(parent="here")
+    declare(parent="there")
+    done = run_pytest(*SKIPPING, "--shard", "1/2", "--json", "out.json", env=NO_ENGINE)
+    assert (done.returncode, "two scenarios have the id mine" in done.stdout) == (1, True)
+    assert "two scenarios have the id mine" in saved("out.json")[0]["incomplete"]["reason"]
+
+
 DIE_WHILE_COLLECTING = """
 import os, time
 def pytest_xdist_node_collection_finished():

@@ -1,6 +1,5 @@
 """The files that a command writes its results to."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,14 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from harness.errors import HarnessError, HostError, InputError
+from harness.errors import HarnessError, HostError
 from harness.model.result import Status
 from harness.reports.destination import (
     STANDARD_OUTPUT,
-    check_output_file,
+    check_outputs,
     drop_earlier,
     earlier,
-    is_stream,
     set_aside,
     write_output,
 )
@@ -46,18 +44,8 @@ class Outputs:
 
     def check(self, *inputs: Path) -> None:
         """Before the work, not after it. `inputs` are files that must not be overwritten."""
-        taken = {os.path.realpath(path): "an input" for path in inputs}
-        for name, file in vars(self).items():
-            if file is None:
-                continue
-            check_output_file(f"--{name}", file)
-            place = "standard output" if file == STANDARD_OUTPUT else os.path.realpath(file)
-            if place in taken and not is_stream(place):
-                raise InputError(
-                    f"{taken[place]} and --{name} are both {place}",
-                    f"Give --{name} a file of its own.",
-                )
-            taken[place] = f"--{name}"
+        given = [(f"--{name}", file) for name, file in vars(self).items() if file is not None]
+        check_outputs(given, inputs)
 
     def claim(self, *inputs: Path) -> None:
         """Checks them, and moves what an earlier run left there out of the way."""

@@ -28,6 +28,7 @@ class Saver:
         self._summary = summary
         self._files = _claimed(config)
         self._pieces: dict[str, dict[str, ResultsFile]] = {target: {} for target in self._files}
+        self._tests: dict[tuple[str, str], str] = {}
         self._troubles: list[str] = []
 
     @pytest.hookimpl(tryfirst=True)
@@ -49,8 +50,16 @@ class Saver:
             self._summary.complain(f"{report.nodeid} has no valid result: {one_line(error)}")
             return
         if piece:
-            self._pieces[judged["target"]][judged["id"]] = piece
-            self._checkpoint(judged["target"])
+            self._keep(piece, judged["target"], judged["id"], report.nodeid)
+
+    def _keep(self, piece: ResultsFile, target: str, name: str, test: str) -> None:
+        if self._tests.setdefault((target, name), test) == test:
+            self._pieces[target][name] = piece
+            self._checkpoint(target)
+        else:
+            trouble = f"two scenarios have the id {name}, and a results file holds only one"
+            self._troubles.append(trouble)
+            self._summary.complain(f"{trouble}. Give each an id of its own.")
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
@@ -100,11 +109,9 @@ def _claimed(config: pytest.Config) -> dict[str, str]:
     names = destination.files_by_target(pattern, targets_of(config))
     files = {target: str(folder / name) for target, name in names.items()}
     inputs = filter(None, map(config.getoption, ("ddp_profile", "ddp_baseline")))
-    taken = {(folder / name).resolve() for name in inputs}
+    outputs = [("--json", file) for file in files.values()]
+    destination.check_outputs(outputs, [folder / name for name in inputs])
     for file in files.values():
-        destination.check_output_file("--json", file)
-        if (folder / file).resolve() in taken:
-            raise InputError(f"an input and --json are both {file}", "Give --json its own file.")
         destination.set_aside(file)
     return files
 

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,6 +23,22 @@ def check_output_file(option: str, file: str) -> None:
     writable = os.access(file if is_stream(file) else folder, os.W_OK)
     if os.path.isdir(file or ".") or file.endswith("/") or not (os.path.isdir(folder) and writable):
         raise InputError(f"cannot write {file!r}", f"Give {option} a file in a folder that exists.")
+
+
+def check_outputs(outputs: Sequence[tuple[str, str]], inputs: Iterable[Path]) -> None:
+    """Each is an option and its file. None may overwrite another, or one of `inputs`."""
+    taken = {os.path.realpath(path): "an input" for path in inputs}
+    for option, file in outputs:
+        check_output_file(option, file)
+        place = "standard output" if file == STANDARD_OUTPUT else os.path.realpath(file)
+        if place in taken and not is_stream(place):
+            way_out = f"Give {option} a file of its own."
+            raise InputError(f"{taken[place]} and {option} are both {place}", way_out)
+        taken[place] = option
+    for option, file in outputs:
+        if is_replaceable(file) and (owner := taken.get(str(earlier(file)))):
+            cause = f"{option} would move its old file to {earlier(file)}, which is {owner}"
+            raise InputError(cause, f"Give {option} another name.")
 
 
 def write_output(file: str, text: str) -> None:
