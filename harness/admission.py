@@ -1,11 +1,10 @@
 """Lets the runs of one invocation start side by side, as far as their host has room.
 
-Each run holds a lock on a file that states its claim, so threads and xdist workers are treated
-alike, and the claim of one that dies lapses with it.
+Each run holds a lock on a file that is named for its claim, so threads and xdist workers are
+treated alike, and the claim of one that dies lapses with it.
 """
 
 import hashlib
-import json
 import os
 import secrets
 from collections.abc import Iterator
@@ -43,24 +42,39 @@ def admitted(claim: Claim, room: Room, records: Path, cancel: Event) -> Iterator
     # Workers that were given different engines do not wait for each other.
     host = hashlib.sha256(repr(engine.settings()).encode()).hexdigest()[:12]
     folder = records / ".running" / host
-    ticket = folder / f"{secrets.token_hex(6)}.json"
+    ticket = folder / f"{claim.memory}-{claim.ranks}-{claim.alone:d}-{secrets.token_hex(6)}.claim"
     with ExitStack() as held:
         # Whoever is next keeps the door while it waits, so small runs cannot starve a large one.
-        with locks.locked(folder / "door"):
-            while not cancel.is_set() and not fits(claim, _running(folder), room):
-                cancel.wait(_LOOK_SECONDS)
-            if cancel.is_set():
-                raise Cancelled
+        with _door(folder, cancel):
+            while not fits(claim, _running(folder), room):
+                _wait(cancel)
             held.enter_context(locks.locked(ticket))
-            ticket.write_text(json.dumps(claim))
         yield
+
+
+@contextmanager
+def _door(folder: Path, cancel: Event) -> Iterator[None]:
+    """It never blocks on the lock, whose holder may be of a target that was not cancelled."""
+    while not cancel.is_set():
+        with locks.if_free(folder / "door") as is_mine:
+            if is_mine:
+                yield
+                return
+        _wait(cancel)
+    raise Cancelled
+
+
+def _wait(cancel: Event) -> None:
+    if cancel.wait(_LOOK_SECONDS):
+        raise Cancelled
 
 
 def _running(folder: Path) -> list[Claim]:
     claims = []
-    for ticket in folder.glob("*.json"):
+    for ticket in folder.glob("*.claim"):
         if locks.is_held(ticket):
-            claims.append(Claim(*json.loads(ticket.read_text())))
+            memory, ranks, alone, _ = ticket.name.split("-")
+            claims.append(Claim(int(memory), int(ranks), alone == "1"))
         else:
             ticket.unlink()
     return claims

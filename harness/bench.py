@@ -11,7 +11,7 @@ from harness.catalogue import Entry
 from harness.errors import NoSuchCommand, Unsupported
 from harness.model import conditions as declared
 from harness.model.cases import CONTROL, PRODUCTION, Case, needs_of
-from harness.model.claims import claim_of
+from harness.model.claims import Claim, claim_of
 from harness.model.conditions import Conditions
 from harness.model.excerpt import run_of
 from harness.model.facts import Facts
@@ -140,7 +140,7 @@ class Bench:
             spec = replace(spec, patience=patience * timeout_scale())
         ranks = launch.ranks or workload.ranks
         spec = replace(spec, env=env, files=entry.files, ranks=ranks, repeat=repeat)
-        return self.execute(spec, control_peak)
+        return self.execute(spec, claim_of(spec, control_peak))
 
     def check_kernel(self, limits: Limits) -> None:
         """What only a probe shows, since the runtime's host need not be this one."""
@@ -183,13 +183,13 @@ class Bench:
         )
 
     def execute(
-        self, spec: Spec, control_peak: int | None = None, known: Sequence[Scenario] = ()
+        self, spec: Spec, claim: Claim | None = None, known: Sequence[Scenario] = ()
     ) -> Record:
         """The symptoms of `known` are kept from a flood, as are those of its own scenarios."""
 
         def when_there_is_room() -> Record:
-            claim = claim_of(spec, control_peak)
-            with admitted(claim, self.room, self._store.folder, self._cancel):
+            taken = claim or claim_of(spec, None)
+            with admitted(taken, self.room, self._store.folder, self._cancel):
                 return self._start(spec, known)
 
         return self._store.once(spec, when_there_is_room)

@@ -2,21 +2,33 @@
 
 import json
 import math
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import combinations
 from pathlib import Path
+from threading import Event
 
 import pytest
+import typer
 
-from harness import catalogue, paths
+from harness import catalogue, locks, paths
+from harness.admission import admitted
+from harness.cli.gate import gate
+from harness.errors import Cancelled, InputError
+from harness.model.claims import Claim, Room
 from harness.progress import to_stderr
 from harness.runtimes.allowance import allowance
 from harness.session import Session
 from harness.store import Store
-from support import BARE, FILL_SHM, cli, declare, judged, outcomes, verdicts
+from support import BARE, FILL_SHM, ROOT, declare, judged, outcomes, verdicts, wait_until
 
 CACHE_HOME = paths.cache().parent
 TARGET = f"stack:{BARE}"
+# Two such runs fit side by side on a small host.
+ONE_RANK = "Workload(ranks=1)"
 # Containers share the host's monotonic clock.
 TIMED = """
     import os, time
@@ -24,7 +36,7 @@ TIMED = """
     time.sleep(float(os.environ.get("STAY", 0)))
     print("span", time.monotonic())
 """
-FIXES = "{name: Conditions(shm='64m', env={'NAME': name, 'STAY': '%s'}%s) for name in 'abc'}"
+FIXES = "{name: Conditions(shm='64m', env={'NAME': name, 'STAY': '%s'}%s) for name in 'ab'}"
 
 
 def overlaps(results, cases=""):
@@ -40,11 +52,11 @@ def overlaps(results, cases=""):
 )
 def test_fixes_run_side_by_side_unless_they_could_disturb_each_other(runc, jobs, limit, together):
     fixes = FIXES % (2 if together else 0.3, limit)
-    declare(script=TIMED + FILL_SHM, fixes=fixes, workload="Workload(ranks=1)")
+    declare(script=TIMED + FILL_SHM, fixes=fixes, workload=ONE_RANK)
     code, results, _ = judged("mine", "--target", TARGET, env={"DDP_HARNESS_JOBS": jobs})
     assert (code, verdicts(results)) == (0, {"mine": "reproduced"})
     cases = list(outcomes(results["scenarios"][0]))
-    assert cases == ["control", "fault", "fix[a]", "fix[b]", "fix[c]"]
+    assert cases == ["control", "fault", "fix[a]", "fix[b]"]
     assert bool(overlaps(results)) == together
 
 
@@ -57,7 +69,7 @@ def test_pytest_runs_the_next_scenarios_meanwhile_but_not_one_that_is_skipped(
         declare(
             name,
             script=script,
-            workload="Workload(ranks=1)",
+            workload=ONE_RANK,
             control="Conditions(env={'STAY': '2'})",
             fault="Conditions(shm='4m', env={'STAY': '0'})",
         )
@@ -72,15 +84,48 @@ def test_pytest_runs_the_next_scenarios_meanwhile_but_not_one_that_is_skipped(
 
 
 @pytest.mark.parametrize("jobs", ["0", "many", "-1", "²"])
-def test_a_bad_number_of_jobs_is_an_input_error(jobs):
-    done = cli("run", "cma-ucx", env={"DDP_HARNESS_JOBS": jobs})
-    assert (done.returncode, "DDP_HARNESS_JOBS" in done.stderr) == (2, True)
+def test_a_bad_number_of_jobs_is_an_input_error(jobs, monkeypatch):
+    monkeypatch.setenv("DDP_HARNESS_JOBS", jobs)
+    with pytest.raises(InputError, match="DDP_HARNESS_JOBS"):
+        Session(TARGET, "runc", [], Store(Path("records/one")), to_stderr)
+
+
+def test_a_run_is_cancelled_while_it_queues_behind_one_of_another_target():
+    room, theirs, mine = Room(memory=10, cpus=1, jobs=1), Event(), Event()
+
+    def enter(cancel):
+        with admitted(Claim(1, 1), room, Path("records"), cancel):
+            pass
+
+    with ThreadPoolExecutor() as pool, admitted(Claim(1, 1), room, Path("records"), theirs):
+        ahead = pool.submit(enter, theirs)
+        wait_until(lambda: any(map(locks.is_held, Path("records").rglob("door"))), 60)
+        behind = pool.submit(enter, mine)
+        mine.set()
+        assert isinstance(behind.exception(30), Cancelled)
+        assert not ahead.done()
+    assert ahead.exception() is None
+
+
+def test_the_gate_has_the_host_to_itself_under_xdist_too(runc, monkeypatch):
+    claims = []
+
+    def noted(claim, *rest):
+        claims.append(claim)
+        return admitted(claim, *rest)
+
+    monkeypatch.setattr("harness.bench.admitted", noted)
+    declare(production="Production()")
+    Path("job.toml").write_text('shm = "1g"')
+    with pytest.raises(typer.Exit):
+        gate(TARGET, Path("job.toml"), only=["mine"], runtime="runc")
+    assert [claim.alone for claim in (claims[0], claims[-1])] == [False, True]  # the first probes
 
 
 def test_closing_the_results_ends_the_runs_under_way_and_the_session_goes_on(runc):
     folders = [
-        declare("endless", script="import signal; signal.pause()"),
-        declare("quick"),
+        declare("endless", script="import signal; signal.pause()", workload=ONE_RANK),
+        declare("quick", workload=ONE_RANK),
     ]
     entries = [catalogue.load((folder / "scenario.py").resolve())[0] for folder in folders]
     store = Store(Path("records/one"))
@@ -150,3 +195,16 @@ def test_forked_ranks_run_as_scripts_and_each_has_its_stack_in_a_hang(runc, refe
 def test_preloading_is_passed_over_where_it_cannot_work(runc):
     declare(workload="Workload(preload=True)")
     assert verdicts(judged("mine", "--target", TARGET)[1]) == {"mine": "reproduced"}
+
+
+def test_a_child_that_the_import_left_is_not_taken_for_a_rank():
+    Path("torch").mkdir()
+    Path("torch/__init__.py").write_text(
+        "import os\n"
+        "child = os.fork() or os._exit(0)\n"
+        "os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)"
+    )
+    Path("rank.py").write_text("raise SystemExit(7)")
+    launcher = [sys.executable, "-m", "harness.inside.launcher", "--preload", "1", "rank.py"]
+    done = subprocess.run(launcher, env={**os.environ, "PYTHONPATH": str(ROOT)}, timeout=60)
+    assert done.returncode == 7

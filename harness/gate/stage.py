@@ -9,6 +9,7 @@ from harness.errors import Unsupported
 from harness.inside.layout import WORKLOAD_FOLDER
 from harness.model import conditions as declared
 from harness.model.cases import Case
+from harness.model.claims import WHOLE_HOST
 from harness.model.clamps import Fitted, Host, fit, fit_gpus
 from harness.model.conditions import Conditions
 from harness.model.demand import Demand
@@ -84,9 +85,9 @@ class Stage:
         else:
             own, spec = subject.scenario, self._workload_spec(subject, fitted)
         caps = tuple(dict.fromkeys([*fitted.safety_caps, *spec.safety_caps]))
-        record = self.bench.execute(
-            replace(spec, safety_caps=caps, repeat=repeat), known=self._known
-        )
+        spec = replace(spec, safety_caps=caps, repeat=repeat)
+        # Its limits and its deadline were fitted to the whole host.
+        record = self.bench.execute(spec, WHOLE_HOST, self._known)
         diagnosis = diagnose(record, own, self._known, likeliest)
         run = self.bench.summarise(case, record, diagnosis.finding)
         return Attempt(profile, fitted, record, diagnosis, run)

@@ -23,18 +23,22 @@ GRACE_SECONDS = 2
 
 def launch(ranks: int, command: List[str], preload: bool) -> int:
     forked = preload and import_torch()
+    running = set()
     for rank in range(ranks):
         env = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": "29500", "WORLD_SIZE": str(ranks)}
         env.update(os.environ, RANK=str(rank), LOCAL_RANK=str(rank), LOCAL_WORLD_SIZE=str(ranks))
-        if not forked:
-            os.spawnve(os.P_NOWAIT, sys.executable, [sys.executable, *command], env)
-        elif fork() == 0:
-            become_rank(command, env)
+        if forked:
+            running.add(fork() or become_rank(command, env))
+        else:
+            running.add(os.spawnve(os.P_NOWAIT, sys.executable, [sys.executable, *command], env))
     first_failure = 0
     # Any rank that is left ends with the container.
     signal.signal(signal.SIGALRM, lambda *_: os._exit(first_failure))
-    for _ in range(ranks):
-        status = os.wait()[1]
+    while running:
+        pid, status = os.wait()
+        if pid not in running:  # a child that an import left
+            continue
+        running.remove(pid)
         if status and not first_failure:
             killed = os.WIFSIGNALED(status)
             first_failure = 128 + os.WTERMSIG(status) if killed else os.WEXITSTATUS(status)

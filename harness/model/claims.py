@@ -21,6 +21,9 @@ class Claim(NamedTuple):
     alone: bool = False
 
 
+WHOLE_HOST = Claim(memory=0, ranks=0, alone=True)
+
+
 class Room(NamedTuple):
     memory: int
     cpus: float
