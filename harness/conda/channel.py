@@ -1,7 +1,9 @@
 """Solving and unpacking with py-rattler."""
 
 import asyncio
+import atexit
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Coroutine, Mapping, Sequence
@@ -13,7 +15,7 @@ import rattler
 from rattler import exceptions
 from rattler.package import BuildString
 
-from harness import locks
+from harness import locks, paths
 from harness.conda import layout, mirror
 from harness.conda.lock import Lock, Package, Unsolvable
 from harness.errors import HostError, one_line
@@ -115,6 +117,18 @@ def _root_cause(error: BaseException) -> str:
     return one_line(mirror.without_addresses(error).rpartition("Caused by:")[2])
 
 
+def _index_folder() -> Path:
+    """rattler writes the address beside the index, and a CI job may hand its cache to others."""
+    return _private_folder() if mirror.has_login(mirror.address(CHANNEL)) else layout.index_folder()
+
+
+@cache
+def _private_folder() -> Path:
+    folder = Path(tempfile.mkdtemp(prefix="ddp-harness-index-"))
+    atexit.register(paths.remove_tree, folder)
+    return folder
+
+
 @cache
 def _gateway(index: Path) -> rattler.Gateway:
     """It keeps what it has parsed, which is most of the time that a solve takes."""
@@ -127,7 +141,7 @@ def _gateway(index: Path) -> rattler.Gateway:
 
 
 async def _records(names: Sequence[str]) -> list[rattler.RepoDataRecord]:
-    gateway = _gateway(layout.index_folder())
+    gateway = _gateway(_index_folder())
     found = await gateway.query([_channel()], _PLATFORMS, names, recursive=False)
     return [record for records in found for record in records]
 
@@ -148,7 +162,7 @@ async def _solve(specs: Sequence[str], staying_near: Lock | None) -> list[rattle
     return await rattler.solve(
         [_channel()],
         specs,
-        _gateway(layout.index_folder()),
+        _gateway(_index_folder()),
         _PLATFORMS,
         locked_packages=preferred,
         virtual_packages=virtual,

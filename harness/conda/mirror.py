@@ -34,6 +34,12 @@ def name_of(url: str) -> str:
     return unquote(parts.path) if parts.scheme == "file" else parts.netloc.rpartition("@")[2]
 
 
+def has_login(url: str) -> bool:
+    """A password, or a token where conda puts one."""
+    parts = urlsplit(url)
+    return parts.scheme != "file" and ("@" in parts.netloc or "/t/" in parts.path)
+
+
 def without_addresses(error: object) -> str:
     return re.sub(r"( for url)?:? ?\(?\b\w+://\S+", "", str(error))
 

@@ -105,7 +105,7 @@ def test_a_proxy_and_a_companys_own_authority_serve_both_index_and_packages(chan
             assert len(proxy.seen) == (0 if exempt else len(server.seen))
 
 
-def test_a_mirrors_password_is_used_and_is_in_no_message_and_no_stack(channel, monkeypatch):
+def test_a_mirrors_password_is_used_and_is_in_no_message_and_not_in_the_cache(channel, monkeypatch):
     lock = lock_of(channel / "t" / SECRET, "tool")
     with serving(channel, login=f"me:{SECRET}") as server:
         monkeypatch.setenv(mirror.SETTING, f"http://you:{SECRET}@{server.place}/t/{SECRET}")
@@ -121,7 +121,7 @@ def test_a_mirrors_password_is_used_and_is_in_no_message_and_no_stack(channel, m
         monkeypatch.setenv(mirror.SETTING, f"http://me:{SECRET}@{server.place}/t/{SECRET}")
         assert releases("tool") == ["1"]
         ensure_installed(lock, "tool", lines.append)
-    files = [path.read_text() for path in prefix_of(lock).rglob("*") if path.is_file()]
+    files = [path.read_text("latin-1") for path in paths.cache().rglob("*") if path.is_file()]
     assert SECRET not in "".join([*lines, *files])
 
 
