@@ -49,6 +49,7 @@ class Docker:
             podman.check_reachable(client)
         self._cdi_gpus = cdi_gpus(self._info)
         self._gpu_refusals: dict[int, str | None] = {}
+        self._imported: dict[Image, Tree] = {}
 
     def close(self) -> None:
         self._client.close()
@@ -98,12 +99,17 @@ class Docker:
     def prepare(self, filesystem: Filesystem) -> Filesystem:
         if isinstance(filesystem, Image):
             return filesystem
-        return Image(ensure_imported(self._client, filesystem, self._progress))
+        image = Image(ensure_imported(self._client, filesystem, self._progress))
+        self._imported[image] = filesystem
+        return image
 
     @contextmanager
     def start(
         self, filesystem: Filesystem, limits: Limits, command: Sequence[str], lifetime: float
     ) -> Iterator[Container]:
+        if isinstance(filesystem, Image) and filesystem in self._imported:
+            # If another cache imported it, that one may have evicted it since.
+            filesystem = self.prepare(self._imported[filesystem])
         assert isinstance(filesystem, Image), "it has been through prepare()"
         address = {"settings": self._client.settings}
         claim = owner.claim("docker", {**address, "creating": filesystem.id})

@@ -5,11 +5,12 @@ and an image without one is never removed.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from docker import APIClient
-from docker.errors import APIError
+from docker.errors import APIError, NotFound
 
 from harness import disk, locks, paths
 from harness.disk import Freed
@@ -68,10 +69,11 @@ def _listed(client: APIClient) -> list[_Listed]:
 
 def _ours(client: APIClient) -> list[_Listed]:
     """The least recently used first. A filtered list shows only the tags that match it."""
-    images = [image for image in _listed(client) if _note_of(image["Id"]).exists()]
-    with engine_errors("listing images"):
-        for image in images:
-            image["RepoTags"] = client.inspect_image(image["Id"])["RepoTags"]
+    images = []
+    for image in _listed(client):
+        if _note_of(image["Id"]).exists():
+            with engine_errors("listing images"), suppress(NotFound):  # evicted meanwhile
+                images.append({**image, "RepoTags": client.inspect_image(image["Id"])["RepoTags"]})
     return sorted(images, key=lambda image: disk.last_use(_note_of(image["Id"])))
 
 

@@ -16,9 +16,11 @@ from harness.cli.clean import clean
 from harness.conda import eviction, layout
 from harness.conda.lock import Lock, write_lock
 from harness.conda.prefix import ensure_installed, keep, prefix_of
-from harness.errors import HostError, InputError
+from harness.errors import HostError, InputError, NoSuchCommand
+from harness.model.limits import Limits
 from harness.model.sizes import MIB
 from harness.runtimes import imported
+from harness.runtimes.docker import Docker
 from harness.runtimes.docker_images import ensure_imported
 from harness.runtimes.filesystem import Tree
 from harness.store import Store
@@ -224,3 +226,13 @@ def test_only_this_caches_own_idle_images_go(engine, channel, monkeypatch, reque
     assert lines[-1].startswith("to keep the imported images within")
     freed = {one.what.rpartition("-")[2]: one.size > 0 for one in imported.remove_all(engine)}
     assert (freed, left()) == ({"tagged": False, "again": True}, ["foreign", "new"])
+
+
+def test_an_image_that_is_evicted_between_two_runs_is_imported_again(engine):
+    runtime = Docker(engine, print)
+    tree = Tree(label=uuid.uuid4().hex[:12], folders={}, links={}, env={})
+    image, tag = runtime.prepare(tree), f"{imported.REPOSITORY}:{tree.label}"
+    engine.remove_image(tag)
+    with pytest.raises(NoSuchCommand), runtime.start(image, Limits(), ["nothing"], lifetime=60):
+        pass
+    engine.remove_image(tag)
