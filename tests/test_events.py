@@ -2,7 +2,9 @@
 
 import json
 import re
+from contextlib import nullcontext
 from dataclasses import asdict
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -24,7 +26,7 @@ from harness.model.shapes import Misshapen
 from harness.model.sizes import MIB
 from harness.model.spec import Spec, launch_command, launch_environment
 from harness.model.symptom import Crash, Hang
-from harness.runtimes import events
+from harness.runtimes import events, execute
 from harness.runtimes.capped_log import HEAD, TAIL, CappedLog
 from harness.triage.ranking import likeliest
 from harness.triage.watchlist import watchlist
@@ -195,6 +197,15 @@ def test_a_misplaced_or_misshapen_event_is_only_a_line_of_the_log(event):
     record = recorded(LIMITS, event, END)
     assert record.log.startswith('{"event": ')
     assert assess(record, Crash("unseen")).outcome == Outcome.CLEAN
+
+
+def test_a_run_that_ended_while_the_harness_was_suspended_has_not_timed_out(monkeypatch):
+    waiting = [json.dumps(event).encode() + b"\n" for event in (LIMITS, END)]
+    container = SimpleNamespace(send=lambda *_: None, receive=lambda _: waiting.pop(0))
+    runtime = SimpleNamespace(start=lambda *_: nullcontext(container))
+    an_hour_passes = SimpleNamespace(monotonic=lambda: 0 if len(waiting) == 2 else 3600)
+    monkeypatch.setattr(execute, "time", an_hour_passes)
+    assert assess(execute.execute(runtime, None, SPEC), Hang()).outcome == Outcome.CLEAN
 
 
 def test_an_end_with_no_limits_read_back_is_not_clean():

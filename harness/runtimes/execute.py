@@ -22,6 +22,7 @@ from harness.runtimes.protocol import Container, Runtime
 # in a full cgroup whose OOM killer is off the supervisor sleeps with everything else.
 GRACE_SECONDS = 5.0
 _CANCEL_SECONDS = 0.2
+_LAST_LOOK_SECONDS = 0.2
 
 
 def execute(
@@ -85,7 +86,7 @@ def _library() -> dict[str, str]:
 
 
 def _pieces(container: Container, deadline: float, cancel: Event) -> Iterator[bytes]:
-    while (remaining := deadline - time.monotonic()) > 0:
+    for remaining in _time_left(deadline):
         if cancel.is_set():
             raise Cancelled
         try:
@@ -96,3 +97,12 @@ def _pieces(container: Container, deadline: float, cancel: Event) -> Iterator[by
             return
         yield piece
     raise TimeoutError
+
+
+def _time_left(deadline: float) -> Iterator[float]:
+    """Then a last moment: a run that ended while this process was suspended has not timed out."""
+    while (remaining := deadline - time.monotonic()) > 0:
+        yield remaining
+    deadline = time.monotonic() + _LAST_LOOK_SECONDS
+    while (remaining := deadline - time.monotonic()) > 0:
+        yield remaining
