@@ -3,8 +3,15 @@
 import sys
 from collections.abc import Callable
 
+from harness.model.log import plain
+
 Progress = Callable[[str], None]
 
 
+def line_of(message: str) -> str:
+    """A message may quote a target's log, or an engine's reply."""
+    return f"ddp-harness: {plain(message)}"
+
+
 def to_stderr(message: str) -> None:
-    print(f"ddp-harness: {message}", file=sys.stderr, flush=True)
+    print(line_of(message), file=sys.stderr, flush=True)

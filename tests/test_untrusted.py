@@ -221,6 +221,26 @@ def test_python_3_6_passes_on_a_command_that_is_not_ascii(runc, bare):
     assert execute(runc, bare, spec).log == "é\n"
 
 
+def test_importing_job_loses_no_output_and_leaves_the_streams_to_the_workload(runc, bare):
+    code = """
+        import io, sys
+        print("before")
+        from harness.inside import job
+        sys.stdout = io.TextIOWrapper(sys.stdout.buffer, "utf-8")
+        print("after")
+        job.finish()
+    """
+    command = ("python3", "-c", textwrap.dedent(code))
+    spec = Spec(target="", runtime="", limits=Limits(), command=command, deadline=60)
+    assert execute(runc, bare, spec).lines == ["before", "after"]
+
+
+def test_progress_carries_no_escapes(capsys):
+    to_stderr(f"it said {ESCAPES}")
+    printed = capsys.readouterr().err
+    assert ("title" in printed, printed.removesuffix("\n").isprintable()) == (True, True)
+
+
 def test_a_nest_of_folders_and_links_that_a_workload_leaves_is_removed(runc, bare):
     Path("outside").mkdir()
     Path("outside/mine").touch()

@@ -5,11 +5,14 @@ import json
 import os
 import sys
 import tempfile
-from typing import Any, NoReturn
+from typing import Any, List, NoReturn
 
 from harness.inside import layout
 
 __all__ = ["backend", "device", "finish", "rank", "ready", "report", "world_size"]
+
+# A stream that is collected closes its buffer, which the one that took its place may share.
+_streams: List[io.TextIOWrapper] = []
 
 
 def rank() -> int:
@@ -73,7 +76,9 @@ def _write_whole_lines() -> None:
     for name in ("stdout", "stderr"):
         stream = getattr(sys, name)
         if stream is getattr(sys, f"__{name}__"):  # not one that the workload has put there
+            stream.flush()
             lines = io.TextIOWrapper(stream.buffer, "utf-8", stream.errors, line_buffering=True)
+            _streams.append(lines)
             setattr(sys, name, lines)
 
 

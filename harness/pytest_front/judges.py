@@ -13,7 +13,7 @@ from harness.errors import HarnessError, InputError
 from harness.model.devices import Device, check_device
 from harness.model.result import CUDA_REFERENCE, REFERENCE, Status
 from harness.model.sharding import Shard, parse_shard
-from harness.progress import to_stderr
+from harness.progress import line_of, to_stderr
 from harness.pytest_front.ahead import RunAhead
 from harness.pytest_front.places import has_other_places
 from harness.pytest_front.summary import Judgement, is_dry_run, summary_of
@@ -136,7 +136,7 @@ def _show_progress(config: pytest.Config, message: str) -> None:
     terminal = config.pluginmanager.get_plugin("terminalreporter")
     with capture.global_and_fixture_disabled() if capture else nullcontext():
         if terminal and not hasattr(config, "workerinput"):
-            terminal.write_line(f"ddp-harness: {message}")
+            terminal.write_line(line_of(message))
             terminal.flush()
         else:
             to_stderr(message)  # an xdist worker shares the terminal's standard error
