@@ -192,8 +192,9 @@ def kill_all(runtime: str, kills: list[Kill]) -> Iterator[Aftermath]:
 
 
 def can_freeze(name: str) -> bool:
+    """Only on cgroup v1 does a full container sleep."""
     with closing(open_runtime(name, to_stderr)) as runtime:
-        return not runtime.obstacles(Limits(oom_killer=False))
+        return "cgroup v1" in runtime.describe() and not runtime.obstacles(Limits(oom_killer=False))
 
 
 def main() -> int:
