@@ -93,7 +93,8 @@ def test_a_flood_hides_the_symptom_from_no_scenario_that_shares_the_record(runc)
         try:
             open("/dev/shm/cache", "wb").write(bytes(8 << 20))
         except OSError as error:
-            print("step\\n" * 300000, error, "step\\n" * 300000, sep="\\n")
+            flood = ("step " * 20 + "\\n") * 15000
+            print(flood, error, flood, sep="\\n")
             os._exit(1)
         job.report(1, expected=1)
     """
