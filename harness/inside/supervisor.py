@@ -89,6 +89,7 @@ def follow(plan: Dict[str, Any], output: int, workload_output: int) -> None:
         with suppress(OSError, MemoryError):  # in a full cgroup, the counters below matter more
             spare = plan["last_deadline"] - meter.seconds() - REPORTING_SECONDS
             stuck = watch.finding()
+            emit("stacks", stuck=stuck, text="")  # which holds, should collecting them fail
             for part in parts(stacks.collect(min(spare, STACKS_SECONDS))):
                 emit("stacks", stuck=stuck, text=part)
     emit(

@@ -21,8 +21,8 @@ FORMAT: Literal[1] = 1
 class RunEntry:
     """One container. Sizes are bytes; `log` is the path of its output.
 
-    `samples` are [seconds, shm, memory], thinned with their peaks kept. `lines` are those of the
-    log that matter.
+    `samples` are [seconds, shm, memory], thinned with their peaks kept; of the repeats of a case
+    that end alike, only the first three have them. `lines` are those of the log that matter.
     """
 
     case: str

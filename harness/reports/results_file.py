@@ -1,7 +1,8 @@
 """Turns results into the results file, which docs/results.md describes."""
 
 import json
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import fields, is_dataclass
 from typing import Any
 
@@ -15,10 +16,12 @@ from harness.model.document import (
 )
 from harness.model.facts import Facts
 from harness.model.result import Result
+from harness.model.verdict import Run
 from harness.targets.protocol import Target
 
 # Why a file that is written along the way is incomplete.
 UNDER_WAY = "it was killed, or is still running"
+_SAMPLED_REPEATS = 3
 
 
 def results_document(target: Target, facts: Facts | None, results: Sequence[Result]) -> ResultsFile:
@@ -47,9 +50,18 @@ def scenario_entry(result: Result) -> ScenarioEntry:
         gpus=result.gpus,
         fixes=dict(result.fixes),
         workarounds=result.workarounds,
-        runs=tuple(RunEntry(**{**vars(run), "case": str(run.case)}) for run in result.runs),
+        runs=tuple(_run_entries(result.runs)),
         not_run=tuple(NotRunEntry(case=str(case), reason=why) for case, why in result.not_run),
     )
+
+
+def _run_entries(runs: Sequence[Run]) -> Iterator[RunEntry]:
+    """Samples are most of a file, and many repeats would take it past what may be read."""
+    seen = Counter[object]()
+    for run in runs:
+        seen[run.case, run.outcome] += 1
+        samples = run.samples if seen[run.case, run.outcome] <= _SAMPLED_REPEATS else ()
+        yield RunEntry(**{**vars(run), "case": str(run.case), "samples": samples})
 
 
 def to_json(document: Any, indent: int | None = 2) -> str:

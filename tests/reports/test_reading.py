@@ -2,6 +2,7 @@ import json
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -9,13 +10,18 @@ from hypothesis import strategies as st
 from sample_reports import ALL_MARKUP, filled_with, plain_lines, results
 
 from harness.errors import InputError
+from harness.model.cases import FAULT
 from harness.model.document import Waiver
+from harness.model.outcome import Outcome
+from harness.model.record import Sample
+from harness.model.result import Result
+from harness.model.verdict import Run, Verdict
 from harness.reports.digest import digest
 from harness.reports.html import to_html
 from harness.reports.junit import to_junit
 from harness.reports.markdown import to_markdown
 from harness.reports.reading import read_results
-from harness.reports.results_file import to_json
+from harness.reports.results_file import results_document, to_json
 
 WAIVER = Waiver(id="shm", reason="known", expires=date(2027, 1, 31))
 RESULTS = replace(results(shm="reproduced"), waivers=(WAIVER,))
@@ -106,3 +112,14 @@ def test_an_edit_is_either_refused_or_rendered_in_every_format(data, value):
     except InputError:
         return
     assert all(render(report) for render in (to_html, to_junit, to_markdown, plain_lines))
+
+
+def test_a_run_of_many_repeats_is_written_so_that_it_can_be_read():
+    samples = tuple(Sample(index, index, index) for index in range(120))
+    runs = [Run(FAULT, Outcome.SYMPTOM, samples=samples)] * 5000
+    runs.append(Run(FAULT, Outcome.TIMEOUT, samples=samples))
+    result = Result(id="one", target="t", verdict=Verdict.INCONCLUSIVE, reason="", runs=tuple(runs))
+    document = results_document(SimpleNamespace(name="t", digest="d"), None, [result])
+    Path("many.json").write_text(to_json(document))
+    [scenario] = read_results(Path("many.json")).scenarios
+    assert [index for index, run in enumerate(scenario.runs) if run.samples] == [0, 1, 2, 5000]
