@@ -337,7 +337,7 @@ def test_a_wrong_choice_is_an_input_error(arguments, says):
 
 def engine_with(*devices):
     """A stand-in for an engine that has GPUs."""
-    info = {"MemTotal": 1 << 34, "NCPU": 4}
+    info = {"MemTotal": 1 << 34, "NCPU": 4, "KernelVersion": "6.1.0"}
     found = [{"Source": "cdi", "ID": device} for device in devices]
     return Docker(SimpleNamespace(info=lambda: {**info, "DiscoveredDevices": found}), print)
 
