@@ -9,6 +9,7 @@ from threading import Event
 from harness.admission import admitted, room_on
 from harness.catalogue import Entry
 from harness.errors import NoSuchCommand, Unsupported
+from harness.inside.layout import QUICK_IMPORT
 from harness.model import conditions as declared
 from harness.model.cases import CONTROL, PRODUCTION, Case, needs_of
 from harness.model.claims import Claim, claim_of
@@ -134,7 +135,8 @@ class Bench:
         preload = workload.preload and not required.gpus
         command = launch_command(workload, self.facts, launch, preload=preload)
         command += declared.arguments(conditions)
-        env = {**launch_environment(required, self.facts), **declared.environment(conditions)}
+        env = {**launch_environment(required, self.facts), QUICK_IMPORT: "1"}
+        env.update(declared.environment(conditions))
         spec = self.spec(self.facts.python, required, command, workload.deadline)
         if patience := declared.patience(conditions):
             spec = replace(spec, patience=patience * timeout_scale())

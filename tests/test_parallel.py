@@ -18,6 +18,7 @@ from harness import catalogue, locks, paths
 from harness.admission import admitted
 from harness.cli.gate import gate
 from harness.errors import Cancelled, InputError
+from harness.inside.layout import QUICK_IMPORT
 from harness.model.claims import Claim, Room
 from harness.progress import to_stderr
 from harness.runtimes.allowance import allowance
@@ -208,3 +209,21 @@ def test_a_child_that_the_import_left_is_not_taken_for_a_rank():
     launcher = [sys.executable, "-m", "harness.inside.launcher", "--preload", "1", "rank.py"]
     done = subprocess.run(launcher, env={**os.environ, "PYTHONPATH": str(ROOT)}, timeout=60)
     assert done.returncode == 7
+
+
+@pytest.mark.parametrize(("setting", "during"), [({}, False), ({QUICK_IMPORT: "0"}, True)])
+def test_the_collector_is_off_only_while_torch_is_imported(runc, reference, setting, during):
+    folder = declare(
+        script=f"""
+            import gc
+            before = gc.isenabled()
+            import torch
+            from harness.inside import job
+            job.report([before, torch.collecting, gc.isenabled()], expected=[True, {during}, True])
+        """,
+        control=f"Conditions(env={setting})",
+        fault="Conditions(env={'FAULT': 'none'})",
+    )
+    (folder / "torch.py").write_text("import gc\ncollecting = gc.isenabled()\n")
+    [scenario] = judged("mine", "--runtime", "runc")[1]["scenarios"]
+    assert outcomes(scenario) == {"control": "clean", "fault": "clean"}

@@ -6,7 +6,6 @@ whatever is in the log is the workload's.
 Usage: python -m harness.inside.launcher [--preload] RANKS SCRIPT ...
 """
 
-import gc
 import importlib.util
 import os
 import runpy
@@ -15,7 +14,7 @@ import sys
 import warnings
 from typing import Dict, List, NoReturn
 
-from harness.inside import layout
+from harness.inside import layout, quick_import
 
 # How long the other ranks get, after one has failed, to print their own errors.
 GRACE_SECONDS = 2
@@ -50,16 +49,13 @@ def import_torch() -> bool:
     """Once for all ranks. If it fails they start afresh, and show the error as the target's."""
     if not hasattr(os, "register_at_fork"):  # Python 3.6, where no fork is watched for a hang
         return False
-    gc.disable()  # collecting is a fifth of the import's time, and frees next to nothing
     try:
-        for name in ("torch", "torch._dynamo"):  # the second is what DDP imports, from torch 2.1
-            if importlib.util.find_spec(name):
-                importlib.import_module(name)
+        with quick_import.uncollected():
+            for name in ("torch", "torch._dynamo"):  # DDP imports the second, from torch 2.1
+                if importlib.util.find_spec(name):
+                    importlib.import_module(name)
     except Exception:
         return False
-    finally:
-        gc.freeze()
-        gc.enable()
     return True
 
 

@@ -8,6 +8,8 @@ MOVES_FILE = ROOT + "/moves"
 READY_FOLDER = ROOT + "/ready"
 STACKS_FOLDER = ROOT + "/stacks"
 WORKING_FOLDER = ROOT + "/work"
+# Set where the ranks may import torch with the collector off: see quick_import.py.
+QUICK_IMPORT = "DDP_HARNESS_QUICK_IMPORT"
 # With its number, the name of a rank's process if that was forked and not started afresh.
 RANK_NAME = "RANK="
 

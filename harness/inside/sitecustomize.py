@@ -15,7 +15,7 @@ import sys
 import time
 from contextlib import suppress
 
-from harness.inside import layout
+from harness.inside import layout, quick_import
 
 # Ignored by default, so it does no harm to a process that is not Python.
 STACKS_SIGNAL = signal.SIGURG
@@ -74,4 +74,6 @@ if __name__ == "sitecustomize":
         from multiprocessing.util import register_after_fork
 
         register_after_fork(answer_the_supervisor, lambda answer: answer(_descriptor))
+    if os.environ.get(layout.QUICK_IMPORT) == "1":
+        quick_import.install()
     run_the_targets_own()
