@@ -51,7 +51,8 @@ class Unprobeable(Exception):
     def __init__(self, run: Run, record: Record) -> None:
         self.run = run
         self.decision = decide([run])
-        if record.readback is None:  # the container started, so the host did its part
+        # The container started, so the host did its part. Only silence could be the engine's.
+        if record.readback is None and (record.log or not record.timed_out):
             reason = f"the target's Python does not work: {run.detail}"
             self.decision = Decision(Verdict.BROKEN, reason)
 

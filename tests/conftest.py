@@ -13,7 +13,7 @@ from harness.progress import to_stderr
 from harness.runtimes import NAMES, open_runtime
 from harness.runtimes.engine import connect
 from harness.targets.stack import Stack
-from support import BARE
+from support import BARE, capped
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -93,6 +93,13 @@ def archive(files):
             member.size, member.mode = len(text), 0o755
             tar.addfile(member, io.BytesIO(text.encode()))
     return buffer.getvalue()
+
+
+@pytest.fixture
+def under_a_cap():
+    """Roomy enough for building the torch-free stack, should this be the first test to need it."""
+    with capped(seconds=300, memory=2 << 30):
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -8,9 +8,14 @@ from contextlib import closing
 
 import pytest
 
+from harness.bench import Unprobeable
 from harness.errors import HostError
+from harness.model.cases import CONTROL
 from harness.model.limits import Limits
+from harness.model.outcome import Outcome
+from harness.model.record import Record
 from harness.model.spec import Spec
+from harness.model.verdict import Run
 from harness.progress import to_stderr
 from harness.runtimes import docker_removal, owner, protocol, warden
 from harness.runtimes.docker import Docker
@@ -22,6 +27,8 @@ from harness.targets.stack import Stack
 from harness.timeouts import timeout_scale
 from relay import relayed
 from support import BARE, declare, judged, verdicts, wait_until
+
+pytestmark = pytest.mark.usefixtures("under_a_cap")
 
 # What passes the relay at each step, and how the error names that step.
 STEPS = {
@@ -168,3 +175,16 @@ def test_only_expired_containers_with_our_names_are_anyones_to_remove(engine, im
     docker_removal.remove_expired(engine)
     left = engine.containers(all=True, filters={"name": tag})
     assert {container["Names"][0] for container in left} == spared
+
+
+@pytest.mark.parametrize(
+    ("ending", "verdict"),
+    [
+        ({"timed_out": True}, "inconclusive"),
+        ({"timed_out": True, "log": "Fatal Python error"}, "broken"),
+        ({"lost": "the container ended"}, "broken"),
+    ],
+)
+def test_a_probe_that_stays_silent_until_its_deadline_blames_no_image(ending, verdict):
+    failure = Unprobeable(Run(CONTROL, Outcome.INVALID), Record(spec=spec(), **ending))
+    assert failure.decision.verdict == verdict

@@ -23,7 +23,9 @@ from harness.model.result import Result
 from harness.model.verdict import Verdict
 from harness.reports.results_file import to_json
 from harness.session import Session
-from support import BARE, COMMAND, capped, declare, verdicts, wait_until
+from support import BARE, COMMAND, declare, verdicts, wait_until
+
+pytestmark = pytest.mark.usefixtures("under_a_cap")
 
 TARGET = f"stack:{BARE}"
 GREEN = replace(
@@ -152,7 +154,6 @@ def test_a_part_of_the_results_is_no_baseline(results):
         read_brief(Path("job.toml"), baseline=Path("old.json"), **unset)
 
 
-@capped()
 def test_an_output_with_no_room_costs_neither_the_others_nor_the_earlier_file():
     Path("green.json").write_text(to_json(GREEN))
     for name in ("a.md", "a.html"):
