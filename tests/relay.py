@@ -8,6 +8,8 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
+from support import wait_until
+
 
 def engine_socket():
     host = os.environ.get("DOCKER_HOST", "unix:///var/run/docker.sock")
@@ -27,13 +29,19 @@ class Relay:
         self.host = None
         self.has_failed = False
         self._engine = engine_socket()
-        self._pattern = self._how = self._state = None
+        self._pattern = self._how = self._state = self._loop = None
         self._writers = set()
 
     def fail(self, how, pattern):
         self._how, self._pattern = how, re.compile(pattern.encode())
 
     def recover(self):
+        """Once the failure is over: a client may give up before the relay has seen its request,
+        or come back on a pooled connection that is just about to be cut."""
+        wait_until(lambda: self.has_failed)
+        asyncio.run_coroutine_threadsafe(self.resume(), self._loop).result()
+
+    async def resume(self):
         self._state = None
 
     async def serve(self, reader, writer):
@@ -67,6 +75,7 @@ class Relay:
         writer.close()
 
     async def _begin_to_fail(self):
+        self._loop = asyncio.get_running_loop()
         self._state, self._pattern, self.has_failed = self._how, None, True
         if self._how == "dawdles":
             await asyncio.sleep(1)
@@ -89,7 +98,7 @@ def relayed(path=None, tls=None):
         ready.set()
         await asyncio.to_thread(stop.wait)
         server.close()
-        relay.recover()
+        await relay.resume()
         while others := asyncio.all_tasks() - {asyncio.current_task()}:
             relay.cut()
             await asyncio.wait(others, timeout=0.05)

@@ -80,12 +80,6 @@ def impatient_at(patch, client, pattern, relay, seconds=0.5):
     patch.setattr(client, "request", watched)
 
 
-def recover(relay):
-    """An impatient client can give up before a busy relay has seen its request."""
-    wait_until(lambda: relay.has_failed)
-    relay.recover()
-
-
 def spec():
     limits = Limits(shm=1 << 20, memory=256 << 20, pids=64)
     fields = {"target": BARE, "runtime": "docker", "python": "python3", "limits": limits}
@@ -113,7 +107,7 @@ def test_a_failure_at_any_step_is_named_and_leaves_nothing(
     assert ("did not answer in time" in caught.value.cause) == (how == "hangs")
     assert time.monotonic() - started < 20 * timeout_scale()
 
-    recover(relay)
+    relay.recover()
     assert execute(runtime, image, spec()).log == "done\n"
     warden.sweep(folder)
     assert containers_of(engine, folder) == []
@@ -131,7 +125,7 @@ def test_an_import_that_fails_is_named_and_the_next_works(
             impatient_at(patch, client, pattern, relay, seconds=0.1)
         with pytest.raises(HostError, match="the Docker engine failed while importing"):
             ensure_imported(client, tree, to_stderr)
-    recover(relay)
+    relay.recover()
     if how == "hangs":  # the request was only held up
         wait_until(lambda: image_id(engine, f"{REPOSITORY}:{tree.label}"))
     engine.remove_image(ensure_imported(client, tree, to_stderr))
