@@ -40,7 +40,21 @@ def test_a_pattern_reads_as_a_line(pattern, line):
     assert error_lines(Crash(pattern)) == [line]
 
 
+def prose(path: Path) -> str:
+    """In a block of code, a comment looks like a heading."""
+    return re.sub(r"^```.*?^```", "", path.read_text(), flags=re.DOTALL | re.MULTILINE)
+
+
+def anchors(path: Path) -> set[str]:
+    """As GitHub makes them from headings."""
+    headings = re.findall(r"^#+ (.+)", prose(path), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 def test_links_between_pages_lead_somewhere():
     for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
-        for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", path.read_text()):
-            assert (path.parent / link).exists(), f"{path.name} links to {link}"
+        for link in re.findall(r"\]\((?!https?:)([^)]+)", prose(path)):
+            file, _, anchor = link.partition("#")
+            linked = path.parent / file if file else path
+            assert linked.exists(), f"{path.name} links to {link}"
+            assert not anchor or anchor in anchors(linked), f"{path.name} links to {link}"
