@@ -133,11 +133,16 @@ def invoked(seen: Witness, *, pytest: bool = False, frozen: bool = False) -> Ite
         (scenario / "workload.py").write_text(_WORKLOAD.format(size=256 << 20 if frozen else 0))
         words = _PYTEST if pytest else "harness run held"
         settings = (f"{key}={value}" for key, value in {**seen.env, "MARK": mark}.items())
-        command = ["env", "-C", name, *settings, sys.executable, "-m", *words.split()]
+        # Whatever was started with `&` ignores SIGINT, and hands that down.
+        command = ["env", "--default-signal=INT,TERM", "-C", name, *settings]
+        command += [sys.executable, "-m", *words.split()]
         command += ["--target", seen.target, "--runtime", seen.runtime]
         earlier = len(seen.names())
         with tethered(command, stdout=output.fileno(), stderr=output.fileno()) as process:
-            yield Invocation(seen, mark, process, earlier, Path(output.name))
+            try:
+                yield Invocation(seen, mark, process, earlier, Path(output.name))
+            finally:
+                process.kill()  # a signal to its group may have ended the tether, and not it
 
 
 def plan(count: int, seed: int, *, can_freeze: bool) -> list[Kill]:

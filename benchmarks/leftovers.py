@@ -58,6 +58,7 @@ def _runc_witness(folder: Path) -> Iterator[Witness]:
 @contextmanager
 def _docker_witness() -> Iterator[Witness]:
     from harness.runtimes.docker_images import ensure_imported
+    from harness.runtimes.docker_removal import remove
     from harness.runtimes.engine import connect
 
     label, names = f"witness-{uuid.uuid4().hex}", list[str]()
@@ -81,7 +82,7 @@ def _docker_witness() -> Iterator[Witness]:
         finally:
             events.close()
             for container in containers():
-                client.remove_container(container, force=True)
+                remove(client, container)  # the warden or the engine may be at it too
             client.remove_image(image, noprune=True)
 
 
