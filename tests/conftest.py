@@ -64,6 +64,12 @@ def reference():
     return stack
 
 
+@pytest.fixture(scope="session")
+def bare():
+    """The torch-free stack, likewise. Its build may have to queue behind the reference's."""
+    Stack(BARE, to_stderr).filesystem()
+
+
 @pytest.fixture
 def derive(engine, docker):
     tags = []
@@ -97,7 +103,7 @@ def archive(files):
 
 @pytest.fixture
 def under_a_cap():
-    """Roomy enough for building the torch-free stack, should this be the first test to need it."""
+    """Ask for `bare` too, or a first build would fall under the cap."""
     with capped(seconds=300, memory=2 << 30):
         yield
 

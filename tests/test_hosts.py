@@ -51,9 +51,11 @@ def run_on_macos(**env):
     declare()
     command = [sys.executable, "-c", AS_ON_MACOS, "run", "mine", "--target", f"stack:{BARE}"]
     env = {**os.environ, **env, "COLUMNS": "1000"}
-    return subprocess.run([*command, "--json", "-"], env=env, capture_output=True, text=True)
+    command += ["--json", "-"]
+    return subprocess.run(command, env=env, capture_output=True, text=True, timeout=600)
 
 
+@pytest.mark.usefixtures("bare")
 def test_on_macos_auto_takes_docker(docker):
     done = run_on_macos()
     assert done.returncode == 0, done.stderr
@@ -61,6 +63,7 @@ def test_on_macos_auto_takes_docker(docker):
     assert '"verdict": "reproduced"' in done.stdout
 
 
+@pytest.mark.usefixtures("bare")
 def test_on_macos_with_no_engine_it_says_what_to_do():
     done = run_on_macos(**NO_ENGINE)
     assert done.returncode == 3, done.stderr

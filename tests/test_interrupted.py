@@ -72,7 +72,7 @@ def stopped(number, *arguments):
     return process.returncode, printed
 
 
-@pytest.mark.usefixtures("runc")
+@pytest.mark.usefixtures("runc", "bare")
 @pytest.mark.parametrize(
     ("number", "arguments", "verdict"),
     [
@@ -96,7 +96,7 @@ def test_a_signal_leaves_every_output_marked(number, arguments, verdict):
     assert not Path("new.json").exists()
 
 
-@pytest.mark.usefixtures("runc")
+@pytest.mark.usefixtures("runc", "bare")
 def test_sigkill_leaves_the_verdicts_among_the_records():
     stopped(signal.SIGKILL, "run", "a-quick", "z-endless", "--target", TARGET)
     (kept,) = map(load, Path().glob(".ddp-harness/*/results.json"))

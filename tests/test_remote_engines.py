@@ -62,6 +62,7 @@ def ssh(docker, tmp_path, monkeypatch):
         wait_until(lambda: not processes("cmdline", str(server.config)))
 
 
+@pytest.mark.usefixtures("bare")
 @pytest.mark.parametrize("transport", ["tcp", "tls", "ssh"])
 def test_one_client_imports_and_runs_several_containers_at_once(transport, request, engine):
     settings, together = request.getfixturevalue(transport), threading.Barrier(2, timeout=120)

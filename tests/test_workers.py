@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import retention
+from harness import paths, retention
 from harness.pytest_front import courier
 from harness.pytest_front.places import Place
 from sshd import private_sshd
@@ -146,7 +146,7 @@ def test_a_worker_that_cannot_start_is_not_restarted_for_ever():
 
 
 @pytest.fixture
-def far_host(tmp_path):
+def far_host(tmp_path, bare):
     """An xdist specification of a host that has the project, and cannot see the caller's folder."""
     if subprocess.run(["unshare", "--mount", "true"], capture_output=True).returncode:
         pytest.skip("hiding the caller's folder needs a mount namespace")
@@ -155,8 +155,10 @@ def far_host(tmp_path):
     hide = f'mount -t tmpfs none {shlex.quote(str(near))} && exec {sys.executable} "$@"'
     python.write_text(f'#!/bin/sh\nexec unshare --mount sh -c {shlex.quote(hide)} sh "$@"\n')
     python.chmod(0o755)
-    passed = ("PATH", "PYTHONPATH", "XDG_CACHE_HOME", "DDP_HARNESS_TIMEOUT_SCALE")
+    passed = ("PATH", "PYTHONPATH", "DDP_HARNESS_TIMEOUT_SCALE")
     environment = {name: os.environ[name] for name in passed if name in os.environ}
+    # sshd takes HOME from the account, and passes on none of the settings that a download needs.
+    environment["XDG_CACHE_HOME"] = str(paths.cache().parent)
     environment["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     os.chdir(near)
     with private_sshd(tmp_path / "sshd", environment) as server:
