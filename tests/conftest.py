@@ -67,7 +67,7 @@ def reference():
 @pytest.fixture(scope="session")
 def bare():
     """The torch-free stack, likewise. Its build may have to queue behind the reference's."""
-    Stack(BARE, to_stderr).filesystem()
+    return Stack(BARE, to_stderr).filesystem()
 
 
 @pytest.fixture

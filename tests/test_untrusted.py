@@ -19,7 +19,6 @@ from harness.progress import to_stderr
 from harness.runtimes import open_runtime
 from harness.runtimes.execute import execute
 from harness.targets.environment import Environment
-from harness.targets.stack import Stack
 from support import BARE, capped, cli, declare, outcomes, verdicts
 
 PRELUDE = """
@@ -44,11 +43,6 @@ ESCAPES = "\x1b]0;title\x07\x1b]8;;link\x1b\\ \x9b2J \x1bc \u202e \u2066 \x08"
 def _capped(bare):
     with capped(seconds=120):
         yield
-
-
-@pytest.fixture(scope="module")
-def bare():
-    return Stack(BARE, to_stderr).filesystem()
 
 
 def run(runtime, filesystem, code, deadline=60):
