@@ -179,6 +179,26 @@ def test_a_read_into_a_full_cgroup_fails_with_errno_14(runtime, run):
     assert run(code, memory="64m").exit_code == -signal.SIGKILL
 
 
+def test_a_job_that_needs_a_page_to_tell_of_errno_14_gets_one_within_its_limit(runtime, run):
+    needs(runtime, memory="64m", oom_killer=False)
+    code = """
+        import mmap
+        buffer, fresh = mmap.mmap(-1, 128 << 20), mmap.mmap(-1, 1 << 20)
+        zeros, rest = os.open("/dev/zero", os.O_RDONLY), memoryview(buffer)
+        try:
+            while True:
+                rest = rest[os.readv(zeros, [rest]) :]
+        except OSError as error:
+            fresh[::4096] = bytes(256)
+            os.write(1, errno.errorcode[error.errno].encode())
+            os._exit(0)
+    """
+    run("")
+    record = run(code, deadline=20, memory="64m", oom_killer=False)
+    assert (record.log, record.exit_code) == ("EFAULT", 0)
+    assert record.peak_memory <= 64 << 20
+
+
 def test_output_arrives_whole_whatever_its_bytes(run):
     record = run(r"os.write(2, b'a\0\xff\r\n' * 100000); os.write(1, b'last'); os._exit(7)")
     assert (record.exit_code, record.log) == (7, "a\0\ufffd\r\n" * 100000 + "last")

@@ -1,7 +1,12 @@
-"""Ends a job that is stuck in a full cgroup on v2, where the OOM killer has nothing to take.
+"""Looks after a job that stands still in a full cgroup whose OOM killer is off.
 
-On v1 such a job sleeps. On v2 it retries its page fault for ever, and the kernel writes a report to
-the host's log each time. The supervisor may be stuck likewise, so a process of its own watches.
+A system call fails there, but a page fault in user mode waits until memory is freed, and raising
+that call's error can take a page. So a little of the limit is held back, and given to the job once
+it stands still. It never has more than its limit.
+
+On v1 a job that is still stuck sleeps. On v2 it retries for ever, and the kernel writes a report to
+the host's log each time, so it is ended. The supervisor may be stuck likewise, so a process of its
+own watches.
 """
 
 import os
@@ -10,37 +15,47 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from harness.inside import cgroup
+from harness.inside import cgroup, layout
 
-LOOK_SECONDS, MOST_LOOKS = 0.25, 8
+LOOK_SECONDS = 0.25
+LOOKS_BEFORE_RELEASE, MOST_LOOKS = 1, 8
+RESERVE_BYTES = 4 << 20
 
 
 class OomGuard:
     def __init__(self) -> None:
         self._shared: Any = bytearray(1)
         # Only in a container's own process 1 is "every process" no more than the job.
-        if os.getpid() == 1 and cgroup.is_exempt():
+        if os.getpid() == 1 and not cgroup.limits()["oom_killer"]:
             import mmap  # which a stripped Python may lack, and no other run needs
 
             self._shared = mmap.mmap(-1, 1)
+            reserve = os.open(layout.RESERVE_FILE, os.O_WRONLY | os.O_CREAT)
+            with suppress(OSError):  # a limit on memory or on file size may leave no room for it
+                os.write(reserve, bytes(RESERVE_BYTES))
             if os.fork() == 0:
                 try:
-                    self._watch()
+                    self._watch(reserve)
                 finally:
                     os._exit(0)
 
     def has_struck(self) -> bool:
         return bool(self._shared[0])
 
-    def _watch(self) -> None:
+    def _watch(self, reserve: int) -> None:
         """Every round takes the same steps, so that the last needs no page that is not there."""
-        events = os.open(cgroup.MEMORY + "events", os.O_RDONLY)
-        known, failing_looks = b"0", 0
+        state = os.open(cgroup.MEMORY + ("events" if cgroup.V2 else "oom_control"), os.O_RDONLY)
+        # v2 counts the refusals, and v1 says whether anyone is asleep.
+        key = b"oom" if cgroup.V2 else b"under_oom"
+        known, failing_looks, held = b"0", 0, os.fstat(reserve).st_size
         while not self.has_struck():
-            words = os.pread(events, 256, 0).split()
-            failures = words[words.index(b"oom") + 1]
-            known, failing_looks = failures, (failing_looks + 1) * (failures != known)
-            self._shared[0] = stuck = failing_looks > MOST_LOOKS
+            words = os.pread(state, 256, 0).split()
+            seen = words[words.index(key) + 1]
+            failing_looks = (failing_looks + 1) * (seen != known)
+            known = seen if cgroup.V2 else known
+            held *= failing_looks <= LOOKS_BEFORE_RELEASE
+            os.ftruncate(reserve, held)
+            self._shared[0] = stuck = cgroup.V2 and failing_looks > MOST_LOOKS
             with suppress(OSError):  # there may be no workload just now
                 os.kill(-1, signal.SIGKILL * stuck)  # all but the supervisor. 0 does nothing
             time.sleep(LOOK_SECONDS)
