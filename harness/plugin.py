@@ -18,7 +18,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "target": {
         "action": "append",
         "metavar": "T",
-        "help": "stack:NAME[+PACKAGE=VERSION], env:PATH or an image. Repeatable. "
+        "help": "stack:NAME[+PACKAGE=VERSION], env:PATH, tao:GROUP/TASK or an image. Repeatable. "
         "Default: stack:reference, or stack:cuda with --device cuda.",
     },
     "runtime": {"metavar": "R", "help": "auto (the default), runc or docker."},

@@ -25,7 +25,7 @@ def clean(
         bool, typer.Option("--stacks", help="Also remove built stacks, their images, and runc.")
     ] = False,
 ) -> None:
-    """Remove containers and half-built stacks that a killed run left. Live runs are not touched."""
+    """Remove what killed runs left. That is containers and half-built stacks; live runs stay."""
     owners = owner.all_owners()
     if stacks and (any(owners.values()) or locks.is_held(layout.build_lock())):
         raise HostError("another ddp-harness is running, and may be using them", "Let it finish.")

@@ -33,7 +33,7 @@ _QUESTIONS = {
 
 
 def doctor() -> None:
-    """Show which limits this host can impose, and how to get the rest."""
+    """Show which limits this host can impose. It says how to get the rest."""
     usable = 0
     for name in NAMES:
         try:

@@ -22,7 +22,7 @@ def profile(
     ] = None,
     json_file: JsonFile = None,
 ) -> None:
-    """Show the limits and environment that a job's file gives its container."""
+    """Show the limits and environment that a job's file sets."""
     check_json_file(json_file)
     found = platforms.read_profile(file, select)
     if json_file:

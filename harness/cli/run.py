@@ -42,8 +42,8 @@ def run(
         typer.Option(
             metavar="T",
             autocompletion=completion.targets,
-            help=f"stack:NAME[+PACKAGE=VERSION], env:PATH or an image. Default: {REFERENCE}; "
-            f"{CUDA_REFERENCE} with --device cuda, or for GPU scenarios alone.",
+            help="stack:NAME[+PACKAGE=VERSION], env:PATH, tao:GROUP/TASK or an image. Default: "
+            f"{REFERENCE}; {CUDA_REFERENCE} with --device cuda, or for GPU scenarios alone.",
         ),
     ] = None,
     runtime: Runtime = "auto",

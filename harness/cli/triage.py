@@ -31,7 +31,7 @@ def triage(
     json_file: JsonFile = None,
     folders: ScenarioFolders = None,
 ) -> None:
-    """Name the likeliest root cause in a log, and the command that proves its fix."""
+    """Name the likeliest root cause in a log. It says how to prove the fix."""
     from harness.reports.triage import document, text
     from harness.triage import ranking
     from harness.triage.blocks import decoded
