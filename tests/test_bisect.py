@@ -68,6 +68,7 @@ def test_bad_input_is_refused_before_anything_runs(arguments, message):
     assert not Path(".ddp-harness").exists()
 
 
+@pytest.mark.slow
 def test_a_version_is_a_series_unless_it_is_exact():
     assert Stack(f"{BARE}+ucx=1.18", print).lock.versions["ucx"] == "1.18.1"
     assert Stack(f"{BARE}+ucx==1.18", print).lock.versions["ucx"] == "1.18.0"

@@ -33,6 +33,7 @@ def changes(comparison):
     return {change["id"]: (change["old"], change["new"]) for change in comparison["changes"]}
 
 
+@pytest.mark.slow
 def test_latest_is_no_worse_than_reference_and_the_way_back_is(runc):
     code, comparison, printed = compared("stack:reference", "stack:latest", "--only", "cma-vader")
     assert (code, changes(comparison)) == (0, {"cma-vader": ("reproduced", "not-reproduced")})
@@ -47,6 +48,7 @@ def test_latest_is_no_worse_than_reference_and_the_way_back_is(runc):
     assert all("Workarounds still needed" in Path(name).read_text() for name in ("c.md", "c.html"))
 
 
+@pytest.mark.slow
 def test_the_docs_replay_of_the_tao_report(derive, monkeypatch):
     monkeypatch.delenv("OVERRIDE_REGISTRY", raising=False)
     repository = f"ddp-harness-test/{uuid.uuid4().hex[:12]}"
@@ -69,6 +71,7 @@ def test_the_docs_replay_of_the_tao_report(derive, monkeypatch):
     assert (versions["python"][:4], sorted(versions)) == ("3.6.", ["openmpi", "python", "ucx"])
 
 
+@pytest.mark.slow
 def test_the_libraries_say_which_baked_in_settings_they_ignore(derive):
     read = "OMPI_MCA_btl_vader_eager_limit=8192 UCX_MM_SEG_SIZE=16k UCX_TLS=sm,self,tcp"
     read += " OMPI_MCA_mca_base_env_list=TOKEN=hunter2"

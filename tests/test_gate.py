@@ -108,6 +108,7 @@ def test_the_docs_page_from_red_to_green(image):
 
 
 @pytest.mark.parametrize(("name", "text"), [("pod.yaml", POD), (".tao_mounts.json", TAO)])
+@pytest.mark.slow
 def test_the_line_that_a_red_gate_gives_turns_it_green(image, name, text):
     profile = written(name, text)
     code, results, printed = gated(image, profile, *SHM)
@@ -120,6 +121,7 @@ def test_the_line_that_a_red_gate_gives_turns_it_green(image, name, text):
     assert code == 0, printed
 
 
+@pytest.mark.slow
 def test_a_platform_that_cannot_set_shm_gets_a_fix_that_it_can(runc):
     needs(runc, memory="4g")
     code, results, printed = gated("stack:reference", written("job.json", FARGATE), *SHM)

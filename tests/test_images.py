@@ -22,6 +22,7 @@ CHOSEN = [name for name in BUILT_IN if name.startswith("cma")] + ["mine", "shm-d
 CHOSEN += ["mpi-root", "mpi-singleton", "mpi-slots"]
 
 
+@pytest.mark.slow
 def test_python_36_without_mpi4py_as_another_user_behind_a_banner(derive):
     image = derive(
         "USER 1234",

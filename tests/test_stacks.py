@@ -52,6 +52,7 @@ def test_a_lock_fits_its_definition_and_holds_no_address(name):
 
 
 @pytest.mark.usefixtures("empty_cache")
+@pytest.mark.slow
 def test_a_variant_moves_what_it_names_and_is_solved_once(offline, monkeypatch):
     base = Stack("reference", print).lock.versions
     variant = Stack("reference+ucx=1.14.1", print)
