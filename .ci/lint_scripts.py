@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.conda.lock import read_lock
 from harness.conda.prefix import ensure_installed, prefix_of
-from harness.progress import to_stderr
+from harness.host.progress import to_stderr
 
 ROOT = Path(__file__).resolve().parent.parent
 

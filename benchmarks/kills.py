@@ -30,12 +30,12 @@ from benchmarks.leftovers import (
     processes,
     witness,
 )
-from harness.errors import HarnessError
-from harness.model.limits import Limits
-from harness.progress import to_stderr
+from harness.core.errors import HarnessError
+from harness.core.limits import Limits
+from harness.host.child_process import tethered
+from harness.host.progress import to_stderr
+from harness.host.timeouts import timeout_scale
 from harness.runtimes import NAMES, open_runtime
-from harness.tether import tethered
-from harness.timeouts import timeout_scale
 
 ALLOWED_SECONDS = 10
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGKILL)

@@ -15,10 +15,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from harness.errors import one_line
+from harness.core.errors import one_line
+from harness.host.progress import to_stderr
 from harness.inside import procfs
-from harness.progress import to_stderr
-from harness.runtimes.runc_binary import OVERRIDE, find_runc
+from harness.runtimes.runc.binary import OVERRIDE, find_runc
 from harness.targets.stack import Stack
 
 # Python 3.6 and no torch, so that a container takes a fraction of a second.
@@ -57,9 +57,9 @@ def _runc_witness(folder: Path) -> Iterator[Witness]:
 
 @contextmanager
 def _docker_witness() -> Iterator[Witness]:
-    from harness.runtimes.docker_images import ensure_imported
-    from harness.runtimes.docker_removal import remove
-    from harness.runtimes.engine import connect
+    from harness.runtimes.docker.engine import connect
+    from harness.runtimes.docker.images import ensure_imported
+    from harness.runtimes.docker.removal import remove
 
     label, names = f"witness-{uuid.uuid4().hex}", list[str]()
     client: Any = connect()

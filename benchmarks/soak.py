@@ -14,16 +14,18 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from harness import catalogue, paths, targets
-from harness.bench import Bench
-from harness.benches import Benches
-from harness.errors import HarnessError, Unsupported
-from harness.model.cases import CONTROL, FAULT, conditions_of, gpus_of
-from harness.model.conditions import is_relative
-from harness.model.outcome import assess, reproducing_outcome
-from harness.model.symptom import Noise
-from harness.progress import to_stderr
-from harness.store import Store
+from harness import targets
+from harness.core.errors import HarnessError, Unsupported
+from harness.diagnosis.outcome import assess, reproducing_outcome
+from harness.host import paths
+from harness.host.progress import to_stderr
+from harness.runner.runner import Bench
+from harness.runner.runners import Benches
+from harness.runner.store import Store
+from harness.scenario import catalogue
+from harness.scenario.cases import CONTROL, FAULT, conditions_of, gpus_of
+from harness.scenario.conditions import is_relative
+from harness.scenario.symptom import Noise
 
 # It ends by itself if the benchmark is killed.
 _SPIN = "import os\nparent = os.getppid()\nwhile os.getppid() == parent: sum(range(100_000))"

@@ -10,7 +10,7 @@ from typing import Any
 
 import pytest
 
-from harness.paths import PACKAGE
+from harness.host.paths import PACKAGE
 from harness.pytest_front.places import USUAL_ADDOPTS, has_other_places
 from harness.pytest_front.summary import NAME, Summary, summary_of
 
@@ -68,7 +68,7 @@ def pytest_load_initial_conftests(
 
 def _release_package_name() -> None:
     """`harness` is a common name too. The next import finds a project's own, if it has one."""
-    if "harness.model" not in sys.modules:
+    if "harness.scenario" not in sys.modules:
         sys.modules.pop("harness", None)
 
 
@@ -78,7 +78,7 @@ def _is_declaration(path: Path) -> bool:
     package = find_spec("harness")
     if not package or package.origin != str(PACKAGE / "__init__.py"):
         return False
-    from harness.catalogue import is_declaration
+    from harness.scenario.catalogue import is_declaration
 
     return is_declaration(path)
 

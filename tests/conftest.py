@@ -7,11 +7,11 @@ from contextlib import closing
 import pytest
 from hypothesis import settings
 
-from harness.errors import Unsupported
-from harness.model.limits import Limits
-from harness.progress import to_stderr
+from harness.core.errors import Unsupported
+from harness.core.limits import Limits
+from harness.host.progress import to_stderr
 from harness.runtimes import NAMES, open_runtime
-from harness.runtimes.engine import connect
+from harness.runtimes.docker.engine import connect
 from harness.targets.stack import Stack
 from support import BARE, capped
 

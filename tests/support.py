@@ -16,9 +16,9 @@ from pathlib import Path
 import pytest
 
 from harness import Conditions
+from harness.host.timeouts import timeout_scale
 from harness.inside import procfs
-from harness.model.conditions import required_limits
-from harness.timeouts import timeout_scale
+from harness.scenario.conditions import required_limits
 
 ROOT = Path(__file__).parent.parent
 CONTAINER_SOURCES = [*ROOT.glob("harness/inside/*.py"), *ROOT.glob("scenarios/*/workload.py")]

@@ -12,11 +12,14 @@ from hypothesis import strategies as st
 from mutations import edited, mutated
 from test_tao import GROUPED, UNGROUPED
 
-from harness import catalogue, gpu_runs, paths, targets
+from harness import targets
 from harness.conda.lock import read_lock
-from harness.errors import HarnessError, InputError
-from harness.model.sizes import MIB
-from harness.reports.reading import read_results
+from harness.core.errors import HarnessError, InputError
+from harness.core.sizes import MIB
+from harness.host import paths
+from harness.reproduce import gpu_runs
+from harness.results.reading import read_results
+from harness.scenario import catalogue
 from harness.targets import stack
 from harness.targets.definition import read_definition
 from harness.targets.tao import image_of

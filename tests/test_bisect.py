@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness.conda.lock import Unsolvable
-from harness.model.sizes import MIB
+from harness.core.sizes import MIB
 from harness.targets.bytecode import compile_bytecode
 from harness.targets.stack import Stack
 from support import BARE, cli, declare

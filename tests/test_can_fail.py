@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import catalogue
-from harness.progress import to_stderr
-from harness.session import Session
-from harness.store import Store
+from harness.host.progress import to_stderr
+from harness.reproduce.reproducer import Session
+from harness.runner.store import Store
+from harness.scenario import catalogue
 from support import FILL_SHM, declare, judged, needs, outcomes
 
 pytestmark = pytest.mark.usefixtures("reference")

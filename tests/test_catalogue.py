@@ -5,8 +5,8 @@ from statistics import median
 
 import pytest
 
-from harness import catalogue
-from harness.model.symptom import Hang, matching_line
+from harness.scenario import catalogue
+from harness.scenario.symptom import Hang, matching_line
 from support import CONTAINER_SOURCES, ROOT
 
 ENTRIES = catalogue.built_in()

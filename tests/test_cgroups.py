@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.runtimes.cgroups import Cgroups, detect
+from harness.runtimes.runc.cgroups import Cgroups, detect
 
 ALL = frozenset({"cpu", "memory", "pids"})
 

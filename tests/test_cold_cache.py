@@ -2,12 +2,12 @@ import os
 from contextlib import closing
 from pathlib import Path
 
-from harness.benches import Benches
 from harness.conda.prefix import prefix_of
-from harness.model.limits import Limits
-from harness.model.sizes import MIB
-from harness.progress import to_stderr
-from harness.store import Store
+from harness.core.limits import Limits
+from harness.core.sizes import MIB
+from harness.host.progress import to_stderr
+from harness.runner.runners import Benches
+from harness.runner.store import Store
 from support import BARE, needs
 
 HOARD = """

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from terminals import on_a_terminal, users_environment
 
-from harness import catalogue
+from harness.scenario import catalogue
 from support import BUILT_IN, cli, declare
 
 # What is typed before Tab, and the line after it.

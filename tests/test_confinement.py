@@ -5,11 +5,11 @@ import platform
 
 import pytest
 
-from harness.model.limits import Limits
-from harness.model.sizes import GIB
-from harness.model.spec import Spec
-from harness.progress import to_stderr
-from harness.runtimes.execute import execute
+from harness.core.limits import Limits
+from harness.core.sizes import GIB
+from harness.core.spec import Spec
+from harness.host.progress import to_stderr
+from harness.runner.execute import execute
 from harness.targets.stack import Stack
 from support import BARE
 

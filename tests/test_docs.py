@@ -3,9 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import Crash, catalogue
+from harness import Crash
 from harness.reports.catalogue_page import page
 from harness.reports.wording import error_lines
+from harness.scenario import catalogue
 from support import ROOT, documented_commands, run_documented
 
 SCENARIOS = [entry.scenario for entry in catalogue.built_in()]

@@ -8,23 +8,24 @@ from contextlib import closing
 
 import pytest
 
-from harness.bench import Unprobeable
-from harness.errors import HostError
-from harness.model.cases import CONTROL
-from harness.model.limits import Limits
-from harness.model.outcome import Outcome
-from harness.model.record import Record
-from harness.model.spec import Spec
-from harness.model.verdict import Run
-from harness.progress import to_stderr
-from harness.runtimes import docker_removal, owner, protocol, warden
-from harness.runtimes.docker import Docker
-from harness.runtimes.docker_images import REPOSITORY, ensure_imported, image_id
-from harness.runtimes.engine import connect
-from harness.runtimes.execute import execute
+from harness.core.errors import HostError
+from harness.core.limits import Limits
+from harness.core.record import Record
+from harness.core.spec import Spec
+from harness.diagnosis.outcome import Outcome
+from harness.host.progress import to_stderr
+from harness.host.timeouts import timeout_scale
+from harness.results.verdict import Run
+from harness.runner.execute import execute
+from harness.runner.runner import Unprobeable
+from harness.runtimes import owner, protocol, reaper
+from harness.runtimes.docker import removal
+from harness.runtimes.docker.engine import connect
+from harness.runtimes.docker.images import REPOSITORY, ensure_imported, image_id
+from harness.runtimes.docker.runtime import Docker
 from harness.runtimes.filesystem import Tree
+from harness.scenario.cases import CONTROL
 from harness.targets.stack import Stack
-from harness.timeouts import timeout_scale
 from relay import relayed
 from support import BARE, declare, judged, verdicts, wait_until
 
@@ -64,7 +65,7 @@ def folder(monkeypatch, tmp_path, image):
     folder = tmp_path / uuid.uuid4().hex[:12]
     folder.mkdir()
     monkeypatch.setattr(owner, "own_folder", lambda: folder)
-    monkeypatch.setattr(docker_removal, "_IN_TRANSIT_SECONDS", 0.2)
+    monkeypatch.setattr(removal, "_IN_TRANSIT_SECONDS", 0.2)
     return folder
 
 
@@ -109,7 +110,7 @@ def test_a_failure_at_any_step_is_named_and_leaves_nothing(
 
     relay.recover()
     assert execute(runtime, image, spec()).log == "done\n"
-    warden.sweep(folder)
+    reaper.sweep(folder)
     assert containers_of(engine, folder) == []
 
 
@@ -149,8 +150,8 @@ def test_a_container_that_is_created_after_its_owner_gave_up_goes_too(
         impatient_at(patch, client, STEPS["create"][0], relay, seconds=0.1)
         with pytest.raises(HostError, match="creating a container"):
             execute(runtime, image, spec())
-    monkeypatch.setattr(docker_removal, "_IN_TRANSIT_SECONDS", 30)
-    assert warden.sweep(folder) == 1
+    monkeypatch.setattr(removal, "_IN_TRANSIT_SECONDS", 30)
+    assert reaper.sweep(folder) == 1
     assert containers_of(engine, folder) == []
 
 
@@ -163,9 +164,9 @@ def test_only_expired_containers_with_our_names_are_anyones_to_remove(engine, im
     tag = uuid.uuid4().hex[:12]
 
     def create(name, expires):
-        labels = {docker_removal.OWNER_LABEL: tag, docker_removal.EXPIRES_LABEL: expires}
+        labels = {removal.OWNER_LABEL: tag, removal.EXPIRES_LABEL: expires}
         engine.create_container(image.id, name=name, labels=labels)
-        request.addfinalizer(lambda: docker_removal.remove(engine, name))
+        request.addfinalizer(lambda: removal.remove(engine, name))
         return f"/{name}"
 
     create(f"ddp-harness-{tag}-1", "0")
@@ -174,7 +175,7 @@ def test_only_expired_containers_with_our_names_are_anyones_to_remove(engine, im
         create(f"ddp-harness-{tag}-3", "soon"),
         create(f"from-a-committed-image-{tag}", "0"),
     }
-    docker_removal.remove_expired(engine)
+    removal.remove_expired(engine)
     left = engine.containers(all=True, filters={"name": tag})
     assert {container["Names"][0] for container in left} == spared
 

@@ -11,25 +11,26 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from mutations import mutated
 
-from harness import catalogue
+from harness.core.facts import Facts
+from harness.core.limits import Limits
+from harness.core.log import REACH, first_match
+from harness.core.sizes import MIB
+from harness.core.spec import Spec
+from harness.core.typed_json import Misshapen
+from harness.diagnosis.cause import diagnose
+from harness.diagnosis.outcome import Outcome, assess
+from harness.diagnosis.triage import likeliest
+from harness.diagnosis.watchlist import watchlist
 from harness.inside.kernel import ULIMITS
-from harness.model.cases import CONTROL
-from harness.model.diagnosis import diagnose
-from harness.model.excerpt import run_of
-from harness.model.facts import Facts
-from harness.model.limits import Limits
-from harness.model.log import REACH, first_match
-from harness.model.outcome import Outcome, assess
-from harness.model.probed import facts_of
-from harness.model.scenario import Workload
-from harness.model.shapes import Misshapen
-from harness.model.sizes import MIB
-from harness.model.spec import Spec, launch_command, launch_environment
-from harness.model.symptom import Crash, Hang
-from harness.runtimes import events, execute
-from harness.runtimes.capped_log import HEAD, TAIL, CappedLog
-from harness.triage.ranking import likeliest
-from harness.triage.watchlist import watchlist
+from harness.results.excerpt import run_of
+from harness.runner import events, execute
+from harness.runner.capped_log import HEAD, TAIL, CappedLog
+from harness.runner.launchers import launch_command, launch_environment
+from harness.runner.probed import facts_of
+from harness.scenario import catalogue
+from harness.scenario.cases import CONTROL
+from harness.scenario.declaration import Workload
+from harness.scenario.symptom import Crash, Hang
 from support import capped
 
 KNOWN = [entry.scenario for entry in catalogue.built_in()]

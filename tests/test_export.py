@@ -12,22 +12,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
-from harness import catalogue
 from harness.cli import app
-from harness.errors import InputError
+from harness.core.errors import InputError
+from harness.core.facts import Facts
+from harness.core.sizes import MIB
+from harness.diagnosis.outcome import _matches
 from harness.export.docker_run import limits_of
 from harness.export.image import Image
 from harness.export.reproducer import reproducer
+from harness.host.progress import to_stderr
 from harness.inside.check import agrees
 from harness.inside.kernel import YAMA_FOLDER
 from harness.inside.procfs import number
-from harness.model import conditions as declared
-from harness.model.cases import CONTROL, FAULT, Case, conditions_of
-from harness.model.facts import Facts
-from harness.model.outcome import _matches
-from harness.model.sizes import MIB
-from harness.platforms import read_profile
-from harness.progress import to_stderr
+from harness.profiles import read_profile
+from harness.scenario import catalogue
+from harness.scenario import conditions as declared
+from harness.scenario.cases import CONTROL, FAULT, Case, conditions_of
 from harness.targets.stack import Stack
 from support import BARE, declare
 

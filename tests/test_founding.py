@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import catalogue
-from harness.model.cases import FAULT, conditions_of
-from harness.model.conditions import required_limits
-from harness.model.symptom import matching_line
+from harness.scenario import catalogue
+from harness.scenario.cases import FAULT, conditions_of
+from harness.scenario.conditions import required_limits
+from harness.scenario.symptom import matching_line
 from support import FOUNDING, ROOT, judged
 
 SCENARIOS = {

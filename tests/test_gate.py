@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from pasting import paste
 
-from harness.model.profile import Edit
+from harness.profiles.profile import Edit
 from support import (
     BARE,
     NO_ENGINE,

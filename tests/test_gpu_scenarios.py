@@ -4,13 +4,14 @@ import re
 
 import pytest
 
-from harness import catalogue, gpu_runs
-from harness.model.cases import CONTROL, FAULT, Case, gpus_of, remedies
-from harness.model.conditions import environment, launch_of, required_limits
-from harness.model.devices import Placement
-from harness.model.result import Result, Status
-from harness.model.symptom import matching_line
-from harness.model.verdict import Verdict
+from harness.reproduce import gpu_runs
+from harness.results.result import Result, Status
+from harness.results.verdict import Verdict
+from harness.scenario import catalogue
+from harness.scenario.cases import CONTROL, FAULT, Case, gpus_of, remedies
+from harness.scenario.conditions import environment, launch_of, required_limits
+from harness.scenario.devices import Placement
+from harness.scenario.symptom import matching_line
 from support import ROOT
 
 ENTRIES = {entry.scenario.id: entry for entry in catalogue.built_in()}

@@ -17,20 +17,20 @@ import pytest
 import yaml
 from typer.testing import CliRunner
 
-from harness import gpu_runs
 from harness.cli import app, doctor
 from harness.conda.prefix import prefix_of
-from harness.errors import InputError, Unsupported
-from harness.model.limits import Limits
-from harness.model.proof import mismatches
-from harness.model.spec import Spec
-from harness.reports.reading import read_results
-from harness.runtimes import nvidia, oci
-from harness.runtimes.cgroups import Cgroups
-from harness.runtimes.docker import Docker
-from harness.runtimes.execute import execute
+from harness.core.errors import InputError, Unsupported
+from harness.core.limits import Limits
+from harness.core.spec import Spec
+from harness.diagnosis.readback import mismatches
+from harness.reproduce import gpu_runs
+from harness.results.reading import read_results
+from harness.runner.execute import execute
+from harness.runtimes.docker.runtime import Docker
 from harness.runtimes.filesystem import host_system
-from harness.runtimes.runc import Runc
+from harness.runtimes.runc import nvidia, oci
+from harness.runtimes.runc.cgroups import Cgroups
+from harness.runtimes.runc.runtime import Runc
 from harness.targets.stack import Stack
 from support import declare
 

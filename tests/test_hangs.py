@@ -7,19 +7,20 @@ from pathlib import Path
 
 import pytest
 
-from harness import Conditions, Hang, Scenario, catalogue
-from harness.bench import Bench
-from harness.errors import InputError
+from harness import Conditions, Hang, Scenario
+from harness.core.errors import InputError
+from harness.core.limits import Limits
+from harness.diagnosis.outcome import assess
+from harness.host.progress import to_stderr
+from harness.host.timeouts import TIMEOUT_SCALE
 from harness.inside.watch import LOOK_SECONDS, Thread, chance
-from harness.model.cases import CONTROL, FAULT, UNMASKED, conditions_of, remedies
-from harness.model.conditions import patience
-from harness.model.limits import Limits
-from harness.model.outcome import assess
-from harness.progress import to_stderr
-from harness.runtimes.execute import execute
-from harness.session import Session
-from harness.store import Store
-from harness.timeouts import TIMEOUT_SCALE
+from harness.reproduce.reproducer import Session
+from harness.runner.execute import execute
+from harness.runner.runner import Bench
+from harness.runner.store import Store
+from harness.scenario import catalogue
+from harness.scenario.cases import CONTROL, FAULT, UNMASKED, conditions_of, remedies
+from harness.scenario.conditions import patience
 from support import declare, needs
 
 DEADLOCK = """

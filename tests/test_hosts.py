@@ -9,14 +9,14 @@ from types import SimpleNamespace
 import pytest
 
 from harness.cli import doctor
-from harness.errors import Unsupported
+from harness.core.errors import Unsupported
+from harness.core.limits import Limits
 from harness.inside import procfs
-from harness.model.limits import Limits
-from harness.runtimes import oci, privileges
-from harness.runtimes.cgroups import Cgroups
-from harness.runtimes.docker import Docker
+from harness.runtimes.docker.runtime import Docker
 from harness.runtimes.filesystem import Tree
-from harness.runtimes.support import cgroup_obstacles
+from harness.runtimes.obstacles import cgroup_obstacles
+from harness.runtimes.runc import oci, privileges
+from harness.runtimes.runc.cgroups import Cgroups
 from support import BARE, NO_ENGINE, declare
 
 # The command as on macOS: no /proc or /sys, and no name that Python has only on Linux.

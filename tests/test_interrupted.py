@@ -15,14 +15,14 @@ import typer
 from harness.cli.compare import compare
 from harness.cli.report import report
 from harness.cli.run import run
-from harness.errors import HostError, InputError
-from harness.gate.brief import read_brief
-from harness.model import merging
-from harness.model.document import IncompleteEntry, ScenarioEntry, ShardEntry
-from harness.model.result import Result
-from harness.model.verdict import Verdict
-from harness.reports.results_file import to_json
-from harness.session import Session
+from harness.core.errors import HostError, InputError
+from harness.gate.options import read_brief
+from harness.reproduce.reproducer import Session
+from harness.results import merging
+from harness.results.document import IncompleteEntry, ScenarioEntry, ShardEntry
+from harness.results.result import Result
+from harness.results.results_file import to_json
+from harness.results.verdict import Verdict
 from support import BARE, COMMAND, declare, verdicts, wait_until
 
 pytestmark = pytest.mark.usefixtures("under_a_cap")

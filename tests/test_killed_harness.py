@@ -14,11 +14,12 @@ import pytest
 from benchmarks import kills
 from benchmarks.kills import Kill
 from benchmarks.leftovers import cgroups, processes, witness
-from harness.model.limits import Limits
-from harness.runtimes import oci, owner, warden
-from harness.runtimes.docker_removal import OWNER_LABEL
+from harness.core.limits import Limits
+from harness.host.timeouts import timeout_scale
+from harness.runtimes import owner, reaper
+from harness.runtimes.docker.removal import OWNER_LABEL
 from harness.runtimes.filesystem import host_system
-from harness.timeouts import timeout_scale
+from harness.runtimes.runc import oci
 from support import BARE, COMMAND, cli, declare, needs, wait_until
 
 SLEEP = "import time; time.sleep(600)"
@@ -120,14 +121,15 @@ def test_a_container_that_runc_has_half_made_goes_too(runc, monkeypatch, tmp_pat
     with runc.start(host_system(), Limits(memory=64 << 20, pids=16), ["sleep", "60"], 60):
         wait_until(Path("made").exists)
         assert cgroups([folder.name])
-        assert warden.sweep(folder) == 1
+        assert reaper.sweep(folder) == 1
         assert cgroups([folder.name]) + processes_with(folder.name) == []
 
 
 def test_a_helper_program_and_its_workers_die_with_the_harness():
     mark = uuid.uuid4().hex
     helper = ["env", f"MARK={mark}", "sh", "-c", "sleep 600 & sleep 600 & wait"]
-    script = f"from harness.tether import tethered\nwith tethered({helper}) as one: one.wait()"
+    script = "from harness.host.child_process import tethered\n"
+    script += f"with tethered({helper}) as one: one.wait()"
     with subprocess.Popen([sys.executable, "-c", script]) as harness:
         wait_until(lambda: len(processes("environ", mark)) == 3)
         harness.kill()

@@ -5,15 +5,16 @@ from pathlib import Path
 
 import pytest
 
-from harness import Conditions, Crash, Production, Scenario, Workload, catalogue
-from harness.errors import InputError
-from harness.model.cases import PRODUCTION, needs_of
-from harness.model.conditions import launch_of, overlay
-from harness.model.facts import Facts
-from harness.model.spec import launch_command
-from harness.progress import to_stderr
-from harness.session import Session
-from harness.store import Store
+from harness import Conditions, Crash, Production, Scenario, Workload
+from harness.core.errors import InputError
+from harness.core.facts import Facts
+from harness.host.progress import to_stderr
+from harness.reproduce.reproducer import Session
+from harness.runner.launchers import launch_command
+from harness.runner.store import Store
+from harness.scenario import catalogue
+from harness.scenario.cases import PRODUCTION, needs_of
+from harness.scenario.conditions import launch_of, overlay
 from support import declare
 
 PERMISSIONS = "--allow-run-as-root --oversubscribe"

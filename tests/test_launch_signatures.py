@@ -2,8 +2,8 @@
 
 import pytest
 
-from harness import catalogue
-from harness.model.symptom import matching_line
+from harness.scenario import catalogue
+from harness.scenario.symptom import matching_line
 
 SYMPTOMS = {entry.scenario.id: entry.scenario.symptom for entry in catalogue.built_in()}
 TORCH = 'File "/usr/lib/python3/dist-packages/torch'

@@ -2,8 +2,8 @@
 
 import pytest
 
-from harness import catalogue
-from harness.model.symptom import evidence_of, has_text, matching_line
+from harness.scenario import catalogue
+from harness.scenario.symptom import evidence_of, has_text, matching_line
 from support import CONTAINER_SOURCES, ROOT
 
 EAGAIN, EPERM = "Resource temporarily unavailable", "Operation not permitted"

@@ -7,9 +7,9 @@ import typer
 
 from harness.cli.merge import merge
 from harness.cli.run import run
-from harness.errors import InputError
-from harness.model import merging
-from harness.model.document import (
+from harness.core.errors import InputError
+from harness.results import merging
+from harness.results.document import (
     DemandEntry,
     FindingEntry,
     GateEntry,
@@ -18,8 +18,8 @@ from harness.model.document import (
     ScenarioEntry,
     ShardEntry,
 )
-from harness.model.verdict import Verdict
-from harness.reports.results_file import to_json
+from harness.results.results_file import to_json
+from harness.results.verdict import Verdict
 from support import BARE, declare, verdicts
 
 GATE = GateEntry(

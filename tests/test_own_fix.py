@@ -8,8 +8,8 @@ from typer.testing import CliRunner
 
 from harness import Conditions
 from harness.cli import app
-from harness.errors import InputError, Unsupported
-from harness.model.conditions import required_limits
+from harness.core.errors import InputError, Unsupported
+from harness.scenario.conditions import required_limits
 from support import BARE, declare, outcomes
 
 OWN = "fix[command-line]"
@@ -38,7 +38,7 @@ def test_one_that_this_host_cannot_run_is_not_taken_for_proved(monkeypatch):
         if required_limits(conditions).cpus:
             raise Unsupported("no cpu controller", "Delegate one.")
 
-    monkeypatch.setattr("harness.bench.Bench.check", check)
+    monkeypatch.setattr("harness.runner.runner.Bench.check", check)
     declare()
     code, scenario, said = run("--shm-size 32m --cpus 1")
     assert (code, OWN in outcomes(scenario)) == (3, False)

@@ -14,16 +14,17 @@ from threading import Event
 import pytest
 import typer
 
-from harness import catalogue, locks, paths
-from harness.admission import admitted
 from harness.cli.gate import gate
-from harness.errors import Cancelled, InputError
+from harness.core.errors import Cancelled, InputError
+from harness.host import locks, paths
+from harness.host.progress import to_stderr
 from harness.inside.layout import QUICK_IMPORT
-from harness.model.claims import Claim, Room
-from harness.progress import to_stderr
+from harness.reproduce.reproducer import Session
+from harness.runner.admission import admitted
+from harness.runner.claims import Claim, Room
+from harness.runner.store import Store
 from harness.runtimes.allowance import allowance
-from harness.session import Session
-from harness.store import Store
+from harness.scenario import catalogue
 from support import BARE, FILL_SHM, ROOT, declare, judged, outcomes, verdicts, wait_until
 
 CACHE_HOME = paths.cache().parent
@@ -115,7 +116,7 @@ def test_the_gate_has_the_host_to_itself_under_xdist_too(runc, monkeypatch):
         claims.append(claim)
         return admitted(claim, *rest)
 
-    monkeypatch.setattr("harness.bench.admitted", noted)
+    monkeypatch.setattr("harness.runner.runner.admitted", noted)
     declare(production="Production()")
     Path("job.toml").write_text('shm = "1g"')
     with pytest.raises(typer.Exit):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import paths
+from harness.host import paths
 from support import BUILT_IN, NO_ENGINE, ROOT, declare
 
 CACHE_HOME = paths.cache().parent
@@ -168,7 +168,8 @@ def test_loading_the_plugin_imports_next_to_nothing():
     assert sorted(new) == [
         *(
             "harness",
-            "harness.paths",
+            "harness.host",
+            "harness.host.paths",
             "harness.plugin",
             "harness.pytest_front",
             "harness.pytest_front.places",

@@ -15,13 +15,13 @@ from pathlib import Path
 import pytest
 
 from benchmarks.leftovers import processes
-from harness.errors import Unsupported
-from harness.model.limits import Limits
-from harness.progress import to_stderr
-from harness.runtimes.docker import Docker
-from harness.runtimes.docker_images import ensure_imported
-from harness.runtimes.engine import connect
-from harness.runtimes.engine_ssh import ssh_command
+from harness.core.errors import Unsupported
+from harness.core.limits import Limits
+from harness.host.progress import to_stderr
+from harness.runtimes.docker.engine import connect
+from harness.runtimes.docker.images import ensure_imported
+from harness.runtimes.docker.runtime import Docker
+from harness.runtimes.docker.ssh import ssh_command
 from harness.runtimes.filesystem import Tree
 from harness.targets.stack import Stack
 from relay import engine_socket, relayed

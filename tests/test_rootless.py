@@ -9,17 +9,17 @@ from pathlib import Path
 
 import pytest
 
-from harness import paths
 from harness.conda.prefix import prefix_of
-from harness.runtimes.runc_binary import find_runc
+from harness.host import paths
+from harness.runtimes.runc.binary import find_runc
 from support import ROOT
 
 NOBODY = 65534
 JUDGE = """
 import json, pathlib, sys
-from harness import catalogue
-from harness.session import Session
-from harness.store import Store
+from harness.scenario import catalogue
+from harness.reproduce.reproducer import Session
+from harness.runner.store import Store
 entries = catalogue.select(catalogue.discover(), sys.argv[1:])
 session = Session("stack:reference", "runc", entries, Store(pathlib.Path("records/one")), print)
 results = [session.judge(entry) for entry in entries]

@@ -7,17 +7,17 @@ import textwrap
 import pytest
 
 from harness import Conditions
-from harness.bench import timeout_scale
-from harness.errors import HostError, NoSuchCommand, Unsupported
+from harness.core.errors import HostError, NoSuchCommand, Unsupported
+from harness.core.limits import Limits
+from harness.core.sizes import GIB, MIB
+from harness.core.spec import Spec
+from harness.diagnosis.readback import mismatches
+from harness.host.progress import to_stderr
 from harness.inside.kernel import SYSCALLS
-from harness.model.conditions import required_limits
-from harness.model.limits import Limits
-from harness.model.proof import mismatches
-from harness.model.sizes import GIB, MIB
-from harness.model.spec import Spec
-from harness.progress import to_stderr
-from harness.runtimes import execute as execution
-from harness.runtimes.support import start_failure
+from harness.runner import execute as execution
+from harness.runner.runner import timeout_scale
+from harness.runtimes.obstacles import start_failure
+from harness.scenario.conditions import required_limits
 from harness.targets.stack import Stack
 from support import BARE, needs
 

@@ -6,13 +6,15 @@ from contextlib import closing
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from harness import Conditions, catalogue, paths
-from harness.benches import Benches
-from harness.model.demand import Demand
-from harness.model.outcome import Outcome, assess
-from harness.model.sizes import MIB
-from harness.progress import to_stderr
-from harness.store import Store
+from harness import Conditions
+from harness.core.sizes import MIB
+from harness.diagnosis.outcome import Outcome, assess
+from harness.host import paths
+from harness.host.progress import to_stderr
+from harness.jobs.demand import Demand
+from harness.runner.runners import Benches
+from harness.runner.store import Store
+from harness.scenario import catalogue
 from support import declare
 
 EXAMPLES = int(os.environ.get("DDP_HARNESS_TESTS_EXAMPLES", "3"))

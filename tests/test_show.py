@@ -7,16 +7,17 @@ import pytest
 from pasting import paste
 from typer.testing import CliRunner
 
-from harness import Conditions, ControlPeak, catalogue
+from harness import Conditions, ControlPeak
 from harness.cli import app
-from harness.errors import InputError
-from harness.model import conditions as declared
-from harness.model.profile import HOST, UNCONFINED
-from harness.model.remedies import changed
-from harness.platforms import TITLES, read_profile
-from harness.platforms.examples import example, platform_named
+from harness.core.errors import InputError
+from harness.gate.remedies import changed
+from harness.profiles import TITLES, read_profile
+from harness.profiles.examples import example, platform_named
+from harness.profiles.profile import HOST, UNCONFINED
 from harness.reports.advice import advise
 from harness.reports.explanation import explain
+from harness.scenario import catalogue
+from harness.scenario import conditions as declared
 
 ENTRIES = catalogue.built_in()
 ANY = ENTRIES[0].scenario

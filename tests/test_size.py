@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from harness.cli import app
-from harness.copies import MOST_BYTES, read_copies
-from harness.errors import InputError
-from harness.gate.stage import Command, Stage
-from harness.model.limits import Limits
-from harness.model.record import Record, Sample
-from harness.model.sizes import GIB, MIB
-from harness.model.sizing import FLOORS, Guess, guesses, next_size, recommend
-from harness.model.spec import Spec
+from harness.core.errors import InputError
+from harness.core.limits import Limits
+from harness.core.record import Record, Sample
+from harness.core.sizes import GIB, MIB
+from harness.core.spec import Spec
+from harness.jobs.copies import MOST_BYTES, read_copies
+from harness.jobs.profile_runner import Command, Stage
+from harness.jobs.sizing import FLOORS, Guess, guesses, next_size, recommend
 from support import BARE, gated, needs
 
 SPEC = Spec(target="", runtime="", limits=Limits(), command=(), deadline=1)
@@ -146,7 +146,7 @@ def test_a_failure_that_names_no_limit_must_keep_to_it(monkeypatch, failing_runs
         return real(stage, Command(line, 60), case, profile, demand, repeat)
 
     monkeypatch.setattr(Stage, "attempt", attempt)
-    monkeypatch.setattr("harness.model.sizing.CLOSE", 2)  # for fewer runs
+    monkeypatch.setattr("harness.jobs.sizing.CLOSE", 2)  # for fewer runs
     code, found, _ = sized("shm", "true")
     assert (code, found["smallest_passing"] is None) == (exit_code, bool(exit_code))
     assert words in found["reason"]

@@ -12,7 +12,7 @@ from benchmarks.speed.script import script
 from benchmarks.speed.table import Row, table
 from benchmarks.speed.timing import Failure, medians, timed
 from benchmarks.speed.workbench import FOUNDING
-from harness import catalogue
+from harness.scenario import catalogue
 
 ENTRIES = catalogue.select(catalogue.built_in(), FOUNDING)
 LINES = {line.name: line for line in lines_of(ENTRIES)}

@@ -8,7 +8,7 @@ import pytest
 
 from harness.conda.lock import read_lock
 from harness.conda.prefix import prefix_of
-from harness.errors import InputError
+from harness.core.errors import InputError
 from harness.targets.definition import read_definition, stack_names
 from harness.targets.stack import Stack
 from support import cli, declare, judged

@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 from typer.testing import CliRunner
@@ -24,18 +25,25 @@ def imported_by(module, *arguments):
     return set(done.stderr.split())
 
 
+def ours(*names):
+    """A module that has moved would never be imported, and so pass."""
+    modules = {f"harness.{name}" for name in names}
+    assert all(map(find_spec, modules))
+    return modules
+
+
 def test_list_imports_no_other_command_and_nothing_that_runs_or_reports():
     modules = imported_by("harness", "list")
     assert "harness.cli.listing" in modules
     assert not modules & {*HEAVY, "pytest", "harness.cli.run"}
-    assert not modules & {f"harness.{name}" for name in ("runtimes", "targets", "reports.text")}
+    assert not modules & ours("runtimes", "targets", "reports.text")
 
 
 def test_collecting_imports_no_heavy_library_and_no_runtime():
     modules = imported_by("pytest", ROOT / "scenarios", "--collect-only", "-p", "no:cacheprovider")
-    assert "harness.catalogue" in modules
+    assert "harness.scenario.catalogue" in modules
     assert not modules & {*HEAVY, "pydantic", "typer"}
-    assert not modules & {"harness.runtimes.runc", "harness.runtimes.docker"}
+    assert not modules & ours("runtimes.runc.runtime", "runtimes.docker.runtime")
 
 
 def test_help_lists_every_command_and_a_slip_is_a_usage_error():

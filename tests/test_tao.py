@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import targets
-from harness.errors import InputError
+from harness.core.errors import InputError
 from harness.targets.tao import image_of
 
 GROUPED = """\

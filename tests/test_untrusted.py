@@ -9,15 +9,15 @@ from pathlib import Path
 
 import pytest
 
-from harness import paths
-from harness.model.limits import Limits
-from harness.model.outcome import Outcome, assess
-from harness.model.sizes import MIB
-from harness.model.spec import Spec
-from harness.model.symptom import Symptom
-from harness.progress import to_stderr
+from harness.core.limits import Limits
+from harness.core.sizes import MIB
+from harness.core.spec import Spec
+from harness.diagnosis.outcome import Outcome, assess
+from harness.host import paths
+from harness.host.progress import to_stderr
+from harness.runner.execute import execute
 from harness.runtimes import open_runtime
-from harness.runtimes.execute import execute
+from harness.scenario.symptom import Symptom
 from harness.targets.environment import Environment
 from support import BARE, capped, cli, declare, outcomes, verdicts
 

@@ -13,9 +13,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import paths, retention
-from harness.pytest_front import courier
+from harness.host import paths
+from harness.pytest_front import record_transfer
 from harness.pytest_front.places import Place
+from harness.runner import retention
 from sshd import private_sshd
 from support import BARE, NO_ENGINE, ROOT, cli, declare, verdicts
 
@@ -237,23 +238,23 @@ def test_each_worker_runs_on_its_own_engine(second_engine):
     ],
 )
 def test_a_parcel_that_is_no_record_is_refused(parcel, monkeypatch):
-    monkeypatch.setattr(courier, "MOST_FILE", 100)
+    monkeypatch.setattr(record_transfer, "MOST_FILE", 100)
     with pytest.raises(ValueError, match="file"):
-        courier.Receiver(Path("a/b/records")).unpack(parcel, "gw0")
+        record_transfer.Receiver(Path("a/b/records")).unpack(parcel, "gw0")
     assert os.listdir() == []
 
 
 def test_what_is_sent_and_what_is_kept_are_bounded(monkeypatch):
-    monkeypatch.setattr(courier, "MOST_FILE", 100)
-    monkeypatch.setattr(courier, "MOST_IN_ALL", 150)
+    monkeypatch.setattr(record_transfer, "MOST_FILE", 100)
+    monkeypatch.setattr(record_transfer, "MOST_IN_ALL", 150)
     Path("far/ab").mkdir(parents=True)
     Path("far/ab/record.json").write_text("{}")
     Path("far/ab/output.log").write_text(f"héad{'.' * 1000}tail")
     place = Place(name="gw0", records="near/gw0", root=".", is_remote=True)
-    first, second = (courier.Sender(Path("far"), Path(), place) for _ in range(2))
+    first, second = (record_transfer.Sender(Path("far"), Path(), place) for _ in range(2))
     parcel = first.parcel("")
     assert (first.parcel("ab"), second.parcel(""), second.parcel("ab")) == ({}, {}, parcel)
-    receiver = courier.Receiver(Path("near"))
+    receiver = record_transfer.Receiver(Path("near"))
     receiver.unpack(parcel, "gw0")
     assert re.fullmatch(r"(?s)héad.*cut here.*tail", Path("near/gw0/ab/output.log").read_text())
     with pytest.raises(ValueError, match="they are over"):

@@ -14,11 +14,11 @@ from importlib import metadata
 from pathlib import Path
 from xml.etree import ElementTree
 
-from harness import locks, paths
 from harness.conda.layout import prefixes_folder
 from harness.conda.prefix import prefix_of
-from harness.progress import to_stderr
-from harness.runtimes.runc_binary import find_runc
+from harness.host import locks, paths
+from harness.host.progress import to_stderr
+from harness.runtimes.runc.binary import find_runc
 from harness.targets.stack import Stack
 
 HERE = Path(__file__).resolve().parent

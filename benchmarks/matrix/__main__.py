@@ -9,7 +9,7 @@ from benchmarks.matrix.measure import measure
 from benchmarks.matrix.page import PAGE, with_tables
 from benchmarks.matrix.rows import ROWS, Row
 from harness.conda.lock import Unsolvable
-from harness.errors import HarnessError, unknown
+from harness.core.errors import HarnessError, unknown
 
 
 def main() -> int:

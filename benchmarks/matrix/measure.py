@@ -8,12 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.matrix.rows import GATE, Row
-from harness import paths
 from harness.conda.prefix import prefix_of
-from harness.errors import HostError
-from harness.model.document import ResultsFile
-from harness.progress import to_stderr
-from harness.reports.reading import read_results
+from harness.core.errors import HostError
+from harness.host import paths
+from harness.host.progress import to_stderr
+from harness.results.document import ResultsFile
+from harness.results.reading import read_results
 from harness.targets.stack import Stack
 
 _PROFILE = Path(__file__).with_name("profile.sh")

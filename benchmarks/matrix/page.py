@@ -6,8 +6,8 @@ from pathlib import Path
 
 from benchmarks.matrix import saved
 from benchmarks.matrix.rows import TABLES, Row, Table
-from harness.model.document import ResultsFile
-from harness.model.result import Status
+from harness.results.document import ResultsFile
+from harness.results.result import Status
 
 PAGE = Path(__file__).parents[2] / "docs/matrix.md"
 

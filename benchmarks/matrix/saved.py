@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from benchmarks.matrix.rows import Row
-from harness import paths
-from harness.model.document import ResultsFile
-from harness.reports.reading import read_results
-from harness.reports.results_file import to_json
+from harness.host import paths
+from harness.results.document import ResultsFile
+from harness.results.reading import read_results
+from harness.results.results_file import to_json
 
 FOLDER = Path(__file__).parent / "results"
 

@@ -19,10 +19,10 @@ from benchmarks.speed.rivals import rivals
 from benchmarks.speed.table import Row, table
 from benchmarks.speed.timing import Failure, timed
 from benchmarks.speed.workbench import FOUNDING, ROOT, Workbench
-from harness import paths
-from harness.errors import HarnessError, unknown
+from harness.core.errors import HarnessError, unknown
+from harness.host import paths
+from harness.host.progress import to_stderr
 from harness.inside import procfs
-from harness.progress import to_stderr
 
 MEASURES = {
     "overhead": overhead,

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness import catalogue
+from harness.scenario import catalogue
 
 _TRIVIAL = """\
 from harness import Conditions, Crash, Scenario, Workload

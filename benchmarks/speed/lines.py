@@ -8,18 +8,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from harness import paths
-from harness.catalogue import Entry
+from harness.core.limits import Limits
 from harness.export.docker_run import limits_of, resource_options, security_options
+from harness.host import paths
+from harness.host.timeouts import timeout_scale
 from harness.inside import layout
 from harness.inside.check import agrees
-from harness.model import conditions as declared
-from harness.model.cases import CONTROL, FAULT, Case, conditions_of, remedies
-from harness.model.limits import Limits
-from harness.model.symptom import Noise, matching_line
 from harness.runtimes.protocol import HOSTNAME
 from harness.runtimes.seccomp import syscall_filter
-from harness.timeouts import timeout_scale
+from harness.scenario import conditions as declared
+from harness.scenario.cases import CONTROL, FAULT, Case, conditions_of, remedies
+from harness.scenario.catalogue import Entry
+from harness.scenario.symptom import Noise, matching_line
 
 # The settings that spare the harness's runs time spare the baselines' too.
 _ENV = {

@@ -8,7 +8,8 @@ from benchmarks.speed.lines import lines_of
 from benchmarks.speed.table import Row
 from benchmarks.speed.timing import Failure, medians, timed
 from benchmarks.speed.workbench import PROGRAMS, ROOT, Invocation, Workbench
-from harness import catalogue, paths
+from harness.host import paths
+from harness.scenario import catalogue
 
 _PROFILE = 'shm = "2g"\nmemory = "8g"\n'
 _FEW_SCENARIOS = 5

@@ -15,17 +15,18 @@ from benchmarks.speed.script import LABEL
 from benchmarks.speed.table import Row
 from benchmarks.speed.timing import Failure, Timed, medians, timed
 from benchmarks.speed.workbench import Workbench
-from harness import catalogue
+from harness.core.spec import Spec
+from harness.diagnosis.outcome import Outcome, assess
+from harness.host.progress import to_stderr
 from harness.inside import layout
-from harness.model.cases import CONTROL
-from harness.model.outcome import Outcome, assess
-from harness.model.spec import Spec
-from harness.progress import to_stderr
-from harness.runtimes import cgroups, oci, open_runtime
-from harness.runtimes.execute import execute
+from harness.runner.execute import execute
+from harness.runtimes import open_runtime
 from harness.runtimes.filesystem import Filesystem, Tree, write_skeleton
 from harness.runtimes.protocol import HOSTNAME, Runtime
-from harness.runtimes.runc_binary import find_runc
+from harness.runtimes.runc import cgroups, oci
+from harness.runtimes.runc.binary import find_runc
+from harness.scenario import catalogue
+from harness.scenario.cases import CONTROL
 from harness.targets.stack import Stack
 
 # Two ranks, so that on two cores the supervisor has no idle one to hide on.

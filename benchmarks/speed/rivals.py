@@ -14,10 +14,10 @@ from benchmarks.speed.script import LABEL, run_script
 from benchmarks.speed.table import Row
 from benchmarks.speed.timing import Failure, medians, timed
 from benchmarks.speed.workbench import PROGRAMS, Workbench
-from harness import catalogue
 from harness.inside import layout
-from harness.model.symptom import patterns_of
 from harness.runtimes.protocol import HOSTNAME
+from harness.scenario import catalogue
+from harness.scenario.symptom import patterns_of
 
 _SCRIPT = "shell script"
 

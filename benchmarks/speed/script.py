@@ -7,8 +7,8 @@ from pathlib import Path
 
 from benchmarks.speed.lines import Line, write_files
 from benchmarks.speed.timing import Failure, timed
-from harness.model.cases import CONTROL
-from harness.model.conditions import is_relative
+from harness.scenario.cases import CONTROL
+from harness.scenario.conditions import is_relative
 
 # On every container of a baseline, with the name of the run's image as its value.
 LABEL = "ddp-harness.bench"

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.timeouts import timeout_scale
+from harness.host.timeouts import timeout_scale
 
 _DEADLINE_SECONDS = 900
 _GRACE_SECONDS = 20

@@ -15,7 +15,7 @@ from benchmarks.speed.lines import lines_of
 from benchmarks.speed.memory import MemoryWatch
 from benchmarks.speed.script import LABEL, run_script
 from benchmarks.speed.timing import Failure, timed
-from harness import catalogue
+from harness.scenario import catalogue
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = Path(sys.executable).parent

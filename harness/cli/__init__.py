@@ -13,9 +13,9 @@ from typer.core import TyperGroup
 
 from harness import __version__
 from harness.cli import completion
-from harness.errors import HarnessError, HostError, one_line
+from harness.core.errors import HarnessError, HostError, one_line
+from harness.host.signals import interruptible
 from harness.reports.printable import printable
-from harness.signals import interruptible
 
 # Each command's module in this package, and its function or Typer there. In the order of --help.
 COMMANDS = {

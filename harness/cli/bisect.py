@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from harness import catalogue, paths, targets
+from harness import targets
 from harness.cli import completion
 from harness.cli.options import (
     STANDARD_OUTPUT,
@@ -16,8 +16,10 @@ from harness.cli.options import (
     check_json_file,
     write_json,
 )
-from harness.progress import to_stderr
-from harness.store import Store
+from harness.host import paths
+from harness.host.progress import to_stderr
+from harness.runner.store import Store
+from harness.scenario import catalogue
 
 
 def bisect(
@@ -38,8 +40,8 @@ def bisect(
     folders: ScenarioFolders = None,
 ) -> None:
     """Find the release at which a verdict changes. Exit 0: found; 2: wrong input; 3: not found."""
-    from harness.bisector import Bisector
     from harness.reports.bisection import describe
+    from harness.upgrades.bisector import Bisector
 
     check_json_file(json_file)
     (entry,) = catalogue.select(catalogue.discover(folders or ()), [scenario])

@@ -8,13 +8,14 @@ from typing import Annotated
 
 import typer
 
-from harness import locks, paths, retention
 from harness.conda import eviction, layout
-from harness.disk import Freed
-from harness.errors import HostError, Unsupported
-from harness.model.sizes import format_size
-from harness.runtimes import owner, warden
-from harness.runtimes.engine import connect
+from harness.core.errors import HostError, Unsupported
+from harness.core.sizes import format_size
+from harness.host import locks, paths
+from harness.host.disk import Freed
+from harness.runner import retention
+from harness.runtimes import owner, reaper
+from harness.runtimes.docker.engine import connect
 
 
 def clean(
@@ -31,9 +32,9 @@ def clean(
         raise HostError("another ddp-harness is running, and may be using them", "Let it finish.")
     containers = sum(_sweep(folder) for folder, alive in owners.items() if not alive)
     with suppress(Unsupported), closing(connect()) as client:
-        from harness.runtimes import docker_removal
+        from harness.runtimes.docker import removal
 
-        containers += docker_removal.remove_expired(client)
+        containers += removal.remove_expired(client)
     print(f"removed {containers} abandoned container(s)")
     folder = Path(paths.RECORDS_FOLDER)
     records = records and folder.is_dir()
@@ -57,7 +58,7 @@ def clean(
 
 def _clean_images() -> Iterator[Freed]:
     with suppress(Unsupported), closing(connect()) as client:
-        from harness.runtimes import imported
+        from harness.runtimes.docker import imported
 
         yield from imported.remove_all(client)
         for tag in imported.tags(client):
@@ -74,7 +75,7 @@ def _clean_cache(*, everything: bool) -> Iterator[Freed]:
 
 def _sweep(folder: Path) -> int:
     try:
-        return warden.sweep(folder)
+        return reaper.sweep(folder)
     except HostError as error:
         print(f"left the containers of run {folder.name} for later: {error.cause}")
         return 0

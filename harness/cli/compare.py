@@ -8,19 +8,20 @@ from typing import Annotated
 
 import typer
 
-from harness import catalogue, paths
 from harness.cli import completion
 from harness.cli.keeper import Keeper, Verdicts
 from harness.cli.options import JsonFile, Only, Runtime, ScenarioFolders
 from harness.cli.outputs import HtmlFile, JunitFile, MarkdownFile, Outputs
-from harness.errors import InputError, unknown
-from harness.model import comparison
-from harness.model.document import ResultsFile
-from harness.progress import to_stderr
-from harness.reports.comparison_digest import digest_comparison
+from harness.core.errors import InputError, unknown
+from harness.host import paths
+from harness.host.progress import to_stderr
+from harness.reports.comparison_summary import digest_comparison
 from harness.reports.terminal import print_report
-from harness.session import Session
-from harness.store import Store
+from harness.reproduce.reproducer import Session
+from harness.results.document import ResultsFile
+from harness.runner.store import Store
+from harness.scenario import catalogue
+from harness.upgrades import comparison
 
 _SIDE = "A target, or the results that `run --json` saved."
 
@@ -76,7 +77,7 @@ def _is_file_name(name: str) -> bool:
 
 
 def _saved(path: Path, only: Sequence[str]) -> ResultsFile:
-    from harness.reports.reading import read_results
+    from harness.results.reading import read_results
 
     results = read_results(path)
     entries = {entry.id: entry for entry in results.scenarios}

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from typer.completion import completion_init, get_completion_script  # type: ignore[attr-defined]
 
-from harness.errors import unknown
+from harness.core.errors import unknown
 
 _SHELLS = ("bash", "zsh", "fish")
 _VARIABLE = "_DDP_HARNESS_COMPLETE"
@@ -46,7 +46,7 @@ def listen() -> None:
 
 
 def ids(ctx: typer.Context) -> list[str]:
-    from harness.catalogue import ids_as_written
+    from harness.scenario.catalogue import ids_as_written
 
     return ids_as_written([Path(folder) for folder in ctx.params.get("folders") or ()])
 

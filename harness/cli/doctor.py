@@ -4,15 +4,17 @@ from contextlib import closing
 
 import typer
 
-from harness import catalogue, gpu_runs, paths
-from harness.errors import HostError
+from harness.core.errors import HostError
+from harness.core.limits import Limits
+from harness.core.sizes import GIB
+from harness.host import paths
+from harness.host.progress import to_stderr
 from harness.inside import procfs
 from harness.inside.kernel import YAMA_FOLDER
-from harness.model.limits import Limits
-from harness.model.sizes import GIB
-from harness.progress import to_stderr
+from harness.reproduce import gpu_runs
 from harness.runtimes import NAMES, open_runtime
 from harness.runtimes.protocol import Runtime
+from harness.scenario import catalogue
 
 _QUESTIONS = {
     "shm": Limits(shm=GIB),

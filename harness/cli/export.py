@@ -8,14 +8,15 @@ from typing import Annotated
 
 import typer
 
-from harness import catalogue, paths
 from harness.cli import completion
 from harness.cli.options import ScenarioFolders
-from harness.errors import InputError
-from harness.model.cases import gpus_of
-from harness.model.result import CUDA_REFERENCE, REFERENCE
-from harness.progress import to_stderr
-from harness.store import Store
+from harness.core.errors import InputError
+from harness.host import paths
+from harness.host.progress import to_stderr
+from harness.runner.store import Store
+from harness.scenario import catalogue
+from harness.scenario.cases import gpus_of
+from harness.scenario.devices import CUDA_REFERENCE, REFERENCE
 
 
 def export(

@@ -7,8 +7,6 @@ from typing import Annotated
 
 import typer
 
-from harness import catalogue, paths
-from harness.benches import Benches
 from harness.cli import completion
 from harness.cli.keeper import Keeper
 from harness.cli.options import (
@@ -20,17 +18,19 @@ from harness.cli.options import (
 )
 from harness.cli.outputs import HtmlFile, JunitFile, MarkdownFile, Outputs
 from harness.cli.own_command import CommandTimeout, Copies, own_command
-from harness.errors import HostError, InputError
-from harness.model.demand import Demand
-from harness.model.document import ResultsFile
-from harness.model.scope import COMMAND_ID
-from harness.model.sizes import MIB
-from harness.progress import to_stderr
-from harness.reports.destination import check_output_file
-from harness.reports.digest import digest
-from harness.reports.results_file import results_document
+from harness.core.errors import HostError, InputError
+from harness.core.sizes import MIB
+from harness.host import paths
+from harness.host.progress import to_stderr
+from harness.jobs.demand import Demand
+from harness.reports.summary import digest
 from harness.reports.terminal import print_report
-from harness.store import Store
+from harness.results.destination import check_output_file
+from harness.results.document import COMMAND_ID, ResultsFile
+from harness.results.results_file import results_document
+from harness.runner.runners import Benches
+from harness.runner.store import Store
+from harness.scenario import catalogue
 
 
 def gate(
@@ -80,8 +80,8 @@ def gate(
     folders: ScenarioFolders = None,
 ) -> None:
     """Judge a target under your job's limits. Exit 0: green; 1: red; 2: input; 3: cannot tell."""
-    from harness.gate.brief import read_brief
-    from harness.gate.judge import Gate
+    from harness.gate.gate import Gate
+    from harness.gate.options import read_brief
 
     outputs = Outputs(json=json_file, junit=junit, markdown=markdown, html=html)
     outputs.claim(profile, *filter(None, [baseline]))
@@ -126,7 +126,7 @@ def gate(
 
 
 def _accept(baseline: Path, results: ResultsFile, old: ResultsFile | None) -> None:
-    from harness.gate.brief import next_baseline
+    from harness.gate.options import next_baseline
 
     if results.exit_code != 0:
         to_stderr(f"the gate is not green, so did not write the baseline {baseline}")

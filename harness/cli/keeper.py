@@ -5,17 +5,17 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from harness import paths
-from harness.catalogue import Entry
 from harness.cli.outputs import Outputs, outranked
-from harness.errors import HarnessError, HostError, one_line
-from harness.model.document import IncompleteEntry, ResultsFile
-from harness.model.result import Result, Status
-from harness.progress import to_stderr
-from harness.reports.destination import is_replaceable, write_output
+from harness.core.errors import HarnessError, HostError, one_line
+from harness.host import paths
+from harness.host.progress import to_stderr
 from harness.reports.report import Report
-from harness.reports.results_file import UNDER_WAY, results_document, to_json
-from harness.session import Session
+from harness.reproduce.reproducer import Session
+from harness.results.destination import is_replaceable, write_output
+from harness.results.document import IncompleteEntry, ResultsFile
+from harness.results.result import Result, Status
+from harness.results.results_file import UNDER_WAY, results_document, to_json
+from harness.scenario.catalogue import Entry
 
 
 class Verdicts:

@@ -3,7 +3,6 @@
 from dataclasses import asdict
 from typing import Any
 
-from harness import catalogue, gpu_runs
 from harness.cli.options import (
     STANDARD_OUTPUT,
     JsonFile,
@@ -11,7 +10,9 @@ from harness.cli.options import (
     check_json_file,
     write_json,
 )
-from harness.model.cases import gpus_of
+from harness.reproduce import gpu_runs
+from harness.scenario import catalogue
+from harness.scenario.cases import gpus_of
 
 
 def list_scenarios(json_file: JsonFile = None, folders: ScenarioFolders = None) -> None:

@@ -8,10 +8,10 @@ from typing import Annotated
 import typer
 
 from harness.cli.outputs import HtmlFile, JunitFile, MarkdownFile, Outputs
-from harness.model.result import exit_code
-from harness.reports.destination import TARGET, files_by_target
-from harness.reports.digest import digest
+from harness.reports.summary import digest
 from harness.reports.terminal import print_report
+from harness.results.destination import TARGET, files_by_target
+from harness.results.result import exit_code
 
 
 def merge(
@@ -31,8 +31,8 @@ def merge(
     html: HtmlFile = None,
 ) -> None:
     """Join shards into one verdict. Exit 0: good; 1: bad; 2: wrong input; 3: cannot tell."""
-    from harness.model import merging
-    from harness.reports.reading import read_results
+    from harness.results import merging
+    from harness.results.reading import read_results
 
     outputs = Outputs(json=json_file, junit=junit, markdown=markdown, html=html)
     outputs.claim(*files)

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from harness.cli import completion
-from harness.reports.destination import STANDARD_OUTPUT as STANDARD_OUTPUT
-from harness.reports.destination import check_output_file, write_output
+from harness.results.destination import STANDARD_OUTPUT as STANDARD_OUTPUT
+from harness.results.destination import check_output_file, write_output
 
 JsonFile = Annotated[
     str | None,
@@ -47,6 +47,6 @@ def check_json_file(file: str | None) -> None:
 
 
 def write_json(file: str, document: object) -> None:
-    from harness.reports.results_file import to_json
+    from harness.results.results_file import to_json
 
     write_output(file, to_json(document))

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from harness.errors import HarnessError, HostError
-from harness.model.result import Status
-from harness.reports.destination import (
+from harness.core.errors import HarnessError, HostError
+from harness.reports.report import Report
+from harness.results.destination import (
     STANDARD_OUTPUT,
     check_outputs,
     drop_earlier,
@@ -17,7 +17,7 @@ from harness.reports.destination import (
     set_aside,
     write_output,
 )
-from harness.reports.report import Report
+from harness.results.result import Status
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -75,7 +75,7 @@ class Outputs:
 
     def _rendered(self, document: object, report: Report) -> Iterator[tuple[str, str]]:
         if self.json:
-            from harness.reports.results_file import to_json
+            from harness.results.results_file import to_json
 
             yield self.json, to_json(document)
         if self.junit:

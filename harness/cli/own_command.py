@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from harness.copies import read_copies
-from harness.errors import InputError
+from harness.core.errors import InputError
+from harness.jobs.copies import read_copies
 
 if TYPE_CHECKING:
-    from harness.gate.stage import Command
+    from harness.jobs.profile_runner import Command
 
 Copies = Annotated[
     list[Path] | None,
@@ -25,7 +25,7 @@ CommandTimeout = Annotated[
 
 
 def own_command(line: str, seconds: int, copies: list[Path] | None) -> "Command":
-    from harness.gate.stage import Command
+    from harness.jobs.profile_runner import Command
 
     if not line.strip():
         raise InputError("--command is empty", "Give a shell command.")

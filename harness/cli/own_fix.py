@@ -9,12 +9,12 @@ from typing import Annotated, Any
 
 import typer
 
-from harness.catalogue import Entry
-from harness.errors import InputError
-from harness.model.cases import Case
-from harness.model.conditions import Conditions
-from harness.model.result import Result
-from harness.model.sizes import GIB, parse_size
+from harness.core.errors import InputError
+from harness.core.sizes import GIB, parse_size
+from harness.results.result import Result
+from harness.scenario.cases import Case
+from harness.scenario.catalogue import Entry
+from harness.scenario.conditions import Conditions
 
 CASE = Case("fix", "command-line")
 

@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from harness import platforms
+from harness import profiles
 from harness.cli.options import STANDARD_OUTPUT, JsonFile, check_json_file, write_json
-from harness.model.limits import UNLIMITED
-from harness.model.profile import Profile
-from harness.model.sizes import format_size
+from harness.core.limits import UNLIMITED
+from harness.core.sizes import format_size
+from harness.profiles.profile import Profile
 from harness.reports.printable import printable
 
 
@@ -24,7 +24,7 @@ def profile(
 ) -> None:
     """Show the limits and environment that a job's file sets."""
     check_json_file(json_file)
-    found = platforms.read_profile(file, select)
+    found = profiles.read_profile(file, select)
     if json_file:
         write_json(json_file, {key: v for key, v in asdict(found).items() if key != "path"})
     if json_file != STANDARD_OUTPUT:
@@ -55,7 +55,7 @@ def _describe(found: Profile) -> str:
         "assumed": found.assumed,
         "dropped": found.dropped,
     }
-    heading = ", ".join(filter(None, (platforms.title(found.platform), found.selected)))
+    heading = ", ".join(filter(None, (profiles.title(found.platform), found.selected)))
     lines = [f"{found.path} ({heading})"]
     for label, entries in rows.items():
         for index, entry in enumerate(entries if isinstance(entries, list | tuple) else ()):

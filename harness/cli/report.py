@@ -7,13 +7,13 @@ import typer
 
 from harness.cli.options import STANDARD_OUTPUT, write_json
 from harness.cli.outputs import HtmlFile, JunitFile, MarkdownFile, Outputs
-from harness.reports.digest import digest
+from harness.reports.summary import digest
 from harness.reports.terminal import print_report
 
 
 def _print_schema(wanted: bool) -> None:
     if wanted:
-        from harness.reports.reading import results_schema
+        from harness.results.reading import results_schema
 
         write_json(STANDARD_OUTPUT, results_schema())
         raise typer.Exit
@@ -37,7 +37,7 @@ def report(
     ] = False,
 ) -> None:
     """Render results side by side. Exit 0 whatever they say, but 3 if one is incomplete."""
-    from harness.reports.reading import read_results
+    from harness.results.reading import read_results
 
     outputs = Outputs(junit=junit, markdown=markdown, html=html)
     outputs.claim(*files)

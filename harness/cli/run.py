@@ -8,23 +8,26 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from harness import catalogue, gpu_runs, paths
 from harness.cli import completion, own_fix
 from harness.cli.keeper import Keeper, Verdicts
 from harness.cli.options import JsonFile, Runtime, ScenarioFolders
 from harness.cli.outputs import HtmlFile, JunitFile, MarkdownFile, Outputs
-from harness.errors import InputError
-from harness.model.cases import gpus_of
-from harness.model.document import ResultsFile, ShardEntry
-from harness.model.result import CUDA_REFERENCE, REFERENCE, Result, Status
-from harness.model.sharding import Shard, cost_of, parse_shard
-from harness.progress import to_stderr
+from harness.core.errors import InputError
+from harness.host import paths
+from harness.host.progress import to_stderr
 from harness.reports import text
-from harness.reports.digest import digest
 from harness.reports.printable import printable
+from harness.reports.summary import digest
 from harness.reports.terminal import COLOURS
-from harness.session import Session
-from harness.store import Store
+from harness.reproduce import gpu_runs
+from harness.reproduce.reproducer import Session
+from harness.results.document import ResultsFile, ShardEntry
+from harness.results.result import Result, Status
+from harness.runner.store import Store
+from harness.scenario import catalogue
+from harness.scenario.cases import gpus_of
+from harness.scenario.devices import CUDA_REFERENCE, REFERENCE
+from harness.scenario.sharding import Shard, cost_of, parse_shard
 
 if TYPE_CHECKING:
     from rich.console import Console

@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
-from harness import catalogue
 from harness.cli import completion
 from harness.cli.options import ScenarioFolders
-from harness.platforms import TITLES
+from harness.profiles import TITLES
+from harness.scenario import catalogue
 
 
 def show(
@@ -24,7 +24,7 @@ def show(
     folders: ScenarioFolders = None,
 ) -> None:
     """Explain a failure, with its fixes in your platform's syntax."""
-    from harness.platforms.examples import platform_named
+    from harness.profiles.examples import platform_named
     from harness.reports.explanation import explain
 
     (entry,) = catalogue.select(catalogue.discover(folders or ()), [scenario])

@@ -8,19 +8,21 @@ from typing import Annotated, cast, get_args
 
 import typer
 
-from harness import catalogue, paths, platforms, targets
-from harness.benches import Benches
+from harness import profiles, targets
 from harness.cli import completion
 from harness.cli.options import STANDARD_OUTPUT, JsonFile, Runtime, ScenarioFolders, write_json
 from harness.cli.outputs import Outputs
 from harness.cli.own_command import CommandTimeout, Copies, own_command
-from harness.errors import HostError, InputError
-from harness.model import checks
-from harness.model.conditions import Conditions
-from harness.model.profile import HOST, Profile
-from harness.model.sizing import Sized
-from harness.progress import to_stderr
-from harness.store import Store
+from harness.core import checks
+from harness.core.errors import HostError, InputError
+from harness.host import paths
+from harness.host.progress import to_stderr
+from harness.jobs.sizing import Sized
+from harness.profiles.profile import HOST, Profile
+from harness.runner.runners import Benches
+from harness.runner.store import Store
+from harness.scenario import catalogue
+from harness.scenario.conditions import Conditions
 
 
 def size(
@@ -51,16 +53,16 @@ def size(
     folders: ScenarioFolders = None,
 ) -> None:
     """Find how much your command needs. Exit 0: found; 1: it fails anyway; 3: cannot tell."""
-    from harness.bench import Unprobeable
-    from harness.gate.stage import Stage
+    from harness.jobs.profile_runner import Stage
+    from harness.jobs.sizer import Sizer
     from harness.reports.sizing import describe
-    from harness.sizer import Sizer
+    from harness.runner.runner import Unprobeable
 
     sized = cast(Sized, checks.choice(limit, "limit", get_args(Sized)))
     Outputs(json=json_file).check(*filter(None, [profile]), *copy or ())
     if select and not profile:
         raise InputError("--select has no file to choose from", "Name one with --profile FILE.")
-    job = platforms.read_profile(profile, select) if profile else None
+    job = profiles.read_profile(profile, select) if profile else None
     subject = own_command(command, command_timeout, copy)
     known = [entry.scenario for entry in catalogue.discover(folders or ())]
     store = Store(paths.new_invocation_folder(Path.cwd()))

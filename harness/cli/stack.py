@@ -9,14 +9,14 @@ from typing import Annotated
 
 import typer
 
-from harness import disk
 from harness.cli import completion
 from harness.conda.lock import read_lock, write_lock
 from harness.conda.prefix import ensure_installed, keep, kept, prefix_of
-from harness.errors import InputError
-from harness.progress import to_stderr
-from harness.runtimes.engine import connect
-from harness.runtimes.runc_binary import OVERRIDE, runc_lock
+from harness.core.errors import InputError
+from harness.host import disk
+from harness.host.progress import to_stderr
+from harness.runtimes.docker.engine import connect
+from harness.runtimes.runc.binary import OVERRIDE, runc_lock
 from harness.targets.definition import read_definition, stack_names
 from harness.targets.stack import Stack
 
@@ -104,7 +104,7 @@ def image(
 ) -> None:
     """Import a stack into Docker as an image."""
     stack = _stack(name)
-    from harness.runtimes.docker_images import ensure_imported, split_tag, tag_image
+    from harness.runtimes.docker.images import ensure_imported, split_tag, tag_image
 
     repository, version = split_tag(tag)
     with closing(connect()) as client:

@@ -10,7 +10,6 @@ from typing import Annotated, cast
 
 import typer
 
-from harness import catalogue
 from harness.cli.options import (
     STANDARD_OUTPUT,
     JsonFile,
@@ -18,7 +17,8 @@ from harness.cli.options import (
     check_json_file,
     write_json,
 )
-from harness.errors import InputError, one_line
+from harness.core.errors import InputError, one_line
+from harness.scenario import catalogue
 
 # A shorter log is read before a progress bar could be.
 _LONG_BYTES = 16 << 20
@@ -32,15 +32,15 @@ def triage(
     folders: ScenarioFolders = None,
 ) -> None:
     """Name the likeliest root cause in a log. It says how to prove the fix."""
+    from harness.diagnosis.blocks import decoded
+    from harness.diagnosis.triage import triage as ranked
     from harness.reports.triage import document, text
-    from harness.triage import ranking
-    from harness.triage.blocks import decoded
 
     check_json_file(json_file)
     known = [entry.scenario for entry in catalogue.discover(folders or ())]
     try:
         with _opened(log) as stream, decoded(stream) as lines:
-            found = ranking.triage(lines, known)
+            found = ranked(lines, known)
     except (OSError, EOFError, zlib.error) as error:
         cause = f"cannot read {log}: {one_line(getattr(error, 'strerror', None) or error)}"
         way_out = "Give a text file, a whole gzip file, or - for standard input."

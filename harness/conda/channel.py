@@ -15,11 +15,11 @@ import rattler
 from rattler import exceptions
 from rattler.package import BuildString
 
-from harness import locks, paths
 from harness.conda import layout, mirror
 from harness.conda.lock import Lock, Package, Unsolvable
-from harness.errors import HostError, one_line
-from harness.progress import Progress
+from harness.core.errors import HostError, one_line
+from harness.host import locks, paths
+from harness.host.progress import Progress
 
 T = TypeVar("T")
 

@@ -21,9 +21,9 @@ import requests
 
 from harness.conda import mirror
 from harness.conda.lock import Package
-from harness.errors import HostError, one_line
-from harness.model.sizes import format_size
-from harness.progress import Progress
+from harness.core.errors import HostError, one_line
+from harness.core.sizes import format_size
+from harness.host.progress import Progress
 
 STALL_SECONDS = 60.0
 PAUSES = (1.0, 4.0)  # between attempts

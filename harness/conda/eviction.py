@@ -8,13 +8,13 @@ from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
-from harness import disk, locks
 from harness.conda import layout, unpacked
 from harness.conda.lock import read_lock
-from harness.disk import Freed
-from harness.errors import HostError
-from harness.model.sizes import GIB, format_size
-from harness.progress import Progress
+from harness.core.errors import HostError
+from harness.core.sizes import GIB, format_size
+from harness.host import disk, locks
+from harness.host.disk import Freed
+from harness.host.progress import Progress
 
 LIMIT = "DDP_HARNESS_CACHE_LIMIT"
 DEFAULT_LIMIT = 20 * GIB

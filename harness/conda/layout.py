@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from harness import locks, paths
+from harness.host import locks, paths
 
 _DIGEST = "[0-9a-f]{16}"
 

@@ -6,9 +6,9 @@ import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from harness import paths
-from harness.errors import HostError, InputError
-from harness.model import shapes
+from harness.core import typed_json
+from harness.core.errors import HostError, InputError
+from harness.host import paths
 
 FORMAT = 1
 _NAME = re.compile(r"\w[\w.+!=-]*")
@@ -72,7 +72,7 @@ class Lock:
 
 def read_lock(path: Path) -> Lock:
     try:
-        return shapes.build(Lock, shapes.parse(paths.read_at_most(path, mebibytes=1)))
+        return typed_json.build(Lock, typed_json.parse(paths.read_at_most(path, mebibytes=1)))
     except (OSError, ValueError) as error:
         raise HostError(f"the lock {path} cannot be read ({error})", "Restore it.") from None
 

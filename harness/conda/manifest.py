@@ -10,7 +10,7 @@ import re
 import stat
 from pathlib import Path
 
-from harness import paths
+from harness.host import paths
 
 NAME = ".manifest.json"
 # Most of a stack's files, and no run opens them.

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from harness.errors import InputError
+from harness.core.errors import InputError
 
 SETTING = "DDP_HARNESS_CHANNEL_ALIAS"
 WAY_OUT = f"Check the network, HTTPS_PROXY and SSL_CERT_FILE, or set {SETTING} to a mirror."

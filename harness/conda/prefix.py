@@ -4,11 +4,11 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from harness import disk, locks, paths
 from harness.conda import eviction, layout, manifest, unpacked
 from harness.conda.lock import Lock
-from harness.errors import HostError
-from harness.progress import Progress
+from harness.core.errors import HostError
+from harness.host import disk, locks, paths
+from harness.host.progress import Progress
 
 # In the C library's package: 427 MB that nothing reads.
 _LOCALES = "x86_64-conda-linux-gnu/sysroot/usr/lib64/locale"

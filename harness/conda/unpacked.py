@@ -4,9 +4,9 @@ import json
 import os
 from pathlib import Path
 
-from harness import disk, paths
 from harness.conda import layout
 from harness.conda.lock import Package
+from harness.host import disk, paths
 
 _LISTING = "info/paths.json"
 

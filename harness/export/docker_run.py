@@ -7,16 +7,17 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
-from harness.bench import DEFAULT_SHM, MEMORY_CAP, PIDS_CAP
+from harness.core.facts import Facts
+from harness.core.limits import Limits
+from harness.core.sizes import MIB, write_size
+from harness.core.spec import CLUSTER_SETTINGS
 from harness.inside import layout
-from harness.model import conditions as declared
-from harness.model.conditions import Conditions
-from harness.model.facts import Facts
-from harness.model.limits import Limits
-from harness.model.scenario import Workload
-from harness.model.sizes import MIB, write_size
-from harness.model.spec import CLUSTER_SETTINGS, launch_command, launch_environment
+from harness.runner.launchers import launch_command, launch_environment
+from harness.runner.runner import DEFAULT_SHM, MEMORY_CAP, PIDS_CAP
 from harness.runtimes.protocol import HOSTNAME
+from harness.scenario import conditions as declared
+from harness.scenario.conditions import Conditions
+from harness.scenario.declaration import Workload
 
 CHECK = "run_case.py"
 # For the container to start, and for the check to gather stacks, on top of the deadline.

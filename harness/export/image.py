@@ -3,15 +3,15 @@
 from contextlib import closing
 from dataclasses import dataclass
 
-from harness.bench import Unprobeable
-from harness.benches import Benches
-from harness.catalogue import Entry
-from harness.errors import HostError, InputError
-from harness.model.devices import Placement
-from harness.model.facts import Facts
-from harness.progress import Progress
-from harness.runtimes.imported import REPOSITORY
-from harness.store import Store
+from harness.core.errors import HostError, InputError
+from harness.core.facts import Facts
+from harness.host.progress import Progress
+from harness.runner.runner import Unprobeable
+from harness.runner.runners import Benches
+from harness.runner.store import Store
+from harness.runtimes.docker.imported import REPOSITORY
+from harness.scenario.catalogue import Entry
+from harness.scenario.devices import Placement
 from harness.targets.stack import Stack
 from harness.targets.tao import image_of
 

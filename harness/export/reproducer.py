@@ -8,20 +8,20 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from harness import paths
-from harness.catalogue import Entry
-from harness.errors import InputError, one_line
+from harness.core.errors import InputError, one_line
+from harness.core.spec import CLUSTER_SETTINGS
 from harness.export.docker_run import CHECK, docker_run, lifetime, limits_of
 from harness.export.image import Image
-from harness.model import conditions as declared
-from harness.model.cases import CONTROL, FAULT, Case, gpus_of, remedies
-from harness.model.devices import Placement
-from harness.model.scenario import Scenario
-from harness.model.spec import CLUSTER_SETTINGS
-from harness.model.symptom import evidence_of, patterns_of
+from harness.host import paths
 from harness.reports.printable import printable_line
 from harness.reports.wording import error_lines, settings_of, signs_of
 from harness.runtimes.seccomp import syscall_filter
+from harness.scenario import conditions as declared
+from harness.scenario.cases import CONTROL, FAULT, Case, gpus_of, remedies
+from harness.scenario.catalogue import Entry
+from harness.scenario.declaration import Scenario
+from harness.scenario.devices import Placement
+from harness.scenario.symptom import evidence_of, patterns_of
 
 SCRIPT = "run.sh"
 _INSIDE = "harness.inside"

@@ -1,10 +1,10 @@
 """The verdict on a failed run, once its inquiry is over."""
 
-from harness.gate.inquiry import Inquiry
-from harness.model.clamps import refers_to_what_is_absent
-from harness.model.doubts import doubt_without_a_trace
-from harness.model.outcome import Outcome
-from harness.model.verdict import Decision, Verdict
+from harness.diagnosis.outcome import Outcome
+from harness.gate.fix_search import Inquiry
+from harness.gate.inconclusive import doubt_without_a_trace
+from harness.jobs.clamps import refers_to_what_is_absent
+from harness.results.verdict import Decision, Verdict
 
 
 def explained(inquiry: Inquiry, reason: str) -> Decision:

@@ -2,9 +2,9 @@
 
 from collections.abc import Generator, Sequence
 
-from harness.catalogue import Entry
-from harness.model.result import Result
-from harness.session import Session
+from harness.reproduce.reproducer import Session
+from harness.results.result import Result
+from harness.scenario.catalogue import Entry
 
 
 class RunAhead:

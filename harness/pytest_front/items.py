@@ -6,15 +6,15 @@ from typing import Any
 
 import pytest
 
-from harness import catalogue
-from harness.errors import HarnessError, InputError
-from harness.model.cases import needs_of
-from harness.model.devices import Placement
-from harness.model.result import Status
+from harness.core.errors import HarnessError, InputError
 from harness.pytest_front.judges import Judge, device_of, new_judge, targets_of
 from harness.pytest_front.orphans import interrupted_if_orphaned
 from harness.pytest_front.summary import Judgement, summary_of
 from harness.reports.printable import printable
+from harness.results.result import Status
+from harness.scenario import catalogue
+from harness.scenario.cases import needs_of
+from harness.scenario.devices import Placement
 
 _MARKERS = {
     "torch": "a ddp-harness scenario that needs torch",

@@ -8,21 +8,21 @@ from typing import Protocol
 
 import pytest
 
-from harness.catalogue import Entry
-from harness.errors import HarnessError, InputError
-from harness.model.devices import Device, check_device
-from harness.model.result import CUDA_REFERENCE, REFERENCE, Status
-from harness.model.sharding import Shard, parse_shard
-from harness.progress import line_of, to_stderr
+from harness.core.errors import HarnessError, InputError
+from harness.host.progress import line_of, to_stderr
 from harness.pytest_front.ahead import RunAhead
 from harness.pytest_front.places import has_other_places
 from harness.pytest_front.summary import Judgement, is_dry_run, summary_of
 from harness.reports import text
 from harness.reports.printable import printable
-from harness.reports.results_file import results_document, to_json
+from harness.reproduce.reproducer import Session
+from harness.results.result import Status
+from harness.results.results_file import results_document, to_json
+from harness.runner.store import Store
 from harness.runtimes import check_name
-from harness.session import Session
-from harness.store import Store
+from harness.scenario.catalogue import Entry
+from harness.scenario.devices import CUDA_REFERENCE, REFERENCE, Device, check_device
+from harness.scenario.sharding import Shard, parse_shard
 
 _GATE_OPTIONS = ("select", "baseline", "ranks", "workers", "batch-bytes")
 
@@ -85,9 +85,9 @@ def new_judge(config: pytest.Config, target: str, entries: Sequence[Entry]) -> J
         way_out = "Leave out --device and --record, or --profile."
         raise InputError("the gate's own workloads run on CPU only", way_out)
 
-    from harness.benches import Benches
-    from harness.gate.brief import read_brief
-    from harness.pytest_front.gatekeeper import Gatekeeper
+    from harness.gate.options import read_brief
+    from harness.pytest_front.gate_items import Gatekeeper
+    from harness.runner.runners import Benches
 
     def path(option: str) -> Path:
         """As it was typed, unless a test has changed the working folder since."""

@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 
 import pytest
 
-from harness.paths import RECORDS_FOLDER
+from harness.host.paths import RECORDS_FOLDER
 
 # Set for a worker whose arguments came in PYTEST_ADDOPTS, to what that would otherwise hold.
 USUAL_ADDOPTS = "_DDP_HARNESS_USUAL_ADDOPTS"

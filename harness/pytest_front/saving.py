@@ -6,15 +6,14 @@ from dataclasses import replace
 import pytest
 from pydantic import TypeAdapter
 
-from harness.errors import InputError, one_line
-from harness.model import merging
-from harness.model.document import IncompleteEntry, ResultsFile, ScenarioEntry, ShardEntry
-from harness.model.verdict import Verdict
+from harness.core.errors import InputError, one_line
 from harness.pytest_front.judges import shard_of, targets_of
 from harness.pytest_front.summary import Judgement, Summary
-from harness.reports import destination
-from harness.reports.reading import MOST_BYTES
-from harness.reports.results_file import UNDER_WAY, to_json
+from harness.results import destination, merging
+from harness.results.document import IncompleteEntry, ResultsFile, ScenarioEntry, ShardEntry
+from harness.results.reading import MOST_BYTES
+from harness.results.results_file import UNDER_WAY, to_json
+from harness.results.verdict import Verdict
 
 _RESULTS = TypeAdapter(ResultsFile)
 _FINISHED = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 
 import pytest
 
-from harness.model.sharding import cost_of
 from harness.pytest_front.items import SELECTED, ScenarioItem, entries_of
 from harness.pytest_front.judges import shard_of, targets_of
 from harness.pytest_front.summary import Plan
+from harness.scenario.sharding import cost_of
 
 
 def take_share(config: pytest.Config, items: list[pytest.Item]) -> Plan:

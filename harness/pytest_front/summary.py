@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 import pytest
 
-from harness.paths import new_invocation_folder
+from harness.host.paths import new_invocation_folder
 from harness.pytest_front.places import Place, folder_of, place_of
 
 if TYPE_CHECKING:
-    from harness.pytest_front.courier import Receiver, Sender
+    from harness.pytest_front.record_transfer import Receiver, Sender
 
 NAME = "ddp-harness-summary"
 # On a scenario's item, and from there on its reports.
@@ -75,13 +75,13 @@ class Summary:
     def sender(self) -> "Sender | None":
         if not (self._place and self._place["is_remote"]):
             return None
-        from harness.pytest_front.courier import Sender
+        from harness.pytest_front.record_transfer import Sender
 
         return Sender(self.records_folder, self._config.rootpath.resolve(), self._place)
 
     @cached_property
     def _receiver(self) -> "Receiver":
-        from harness.pytest_front.courier import Receiver
+        from harness.pytest_front.record_transfer import Receiver
 
         return Receiver(self.records_folder)
 
@@ -107,8 +107,8 @@ class Summary:
 
     def _hold_records(self) -> None:
         """Against another invocation's clearing up, since no worker may write at their top."""
-        from harness import retention
-        from harness.errors import HarnessError
+        from harness.core.errors import HarnessError
+        from harness.runner import retention
 
         try:
             retention.begin(self.records_folder, retention.bounds())

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from harness.model import conditions as declared
-from harness.model.conditions import Conditions
-from harness.model.limits import Limits
-from harness.model.profile import Change, Edit, Inexpressible
-from harness.model.remedies import as_change
-from harness.model.scenario import Scenario
-from harness.model.sizes import GIB, MIB, format_size
-from harness.platforms import examples
+from harness.core.limits import Limits
+from harness.core.sizes import GIB, MIB, format_size
+from harness.gate.remedies import as_change
+from harness.profiles import examples
+from harness.profiles.profile import Change, Edit, Inexpressible
+from harness.scenario import conditions as declared
+from harness.scenario.conditions import Conditions
+from harness.scenario.declaration import Scenario
 
 # A snippet needs a number, and a limit that is relative to the control's memory has none.
 _EXAMPLE_MEMORY = 16 * GIB

@@ -3,14 +3,7 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
-from harness.model.bisection import Bisection, Move, Trial
-
-
-def trial_line(package: str, trial: Trial) -> str:
-    if trial.verdict is None:
-        return f"{package} {trial.version} does not solve"
-    line = f"{package} {trial.version} is {trial.verdict.value}"
-    return line if trial.telling else f"{line}: {trial.reason}"
+from harness.upgrades.bisection import Bisection, Move, Trial, trial_line
 
 
 def describe(found: Bisection) -> str:

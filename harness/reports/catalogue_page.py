@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from harness import catalogue
-from harness.model.cases import gpus_of
-from harness.model.conditions import Conditions
-from harness.model.scenario import Scenario
 from harness.reports.wording import error_lines, settings_of, signs_of
+from harness.scenario import catalogue
+from harness.scenario.cases import gpus_of
+from harness.scenario.conditions import Conditions
+from harness.scenario.declaration import Scenario
 
 _INTRODUCTION = """\
 <!-- Generated from scenarios/*/scenario.py by `make docs`. -->

@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Iterator
 from textwrap import indent
 
-from harness import gpu_runs
-from harness.catalogue import Entry
-from harness.model.cases import gpus_of
-from harness.model.conditions import environment
-from harness.model.profile import Edit
-from harness.model.spec import is_cluster_setting
-from harness.platforms import title
+from harness.core.spec import is_cluster_setting
+from harness.profiles import title
+from harness.profiles.profile import Edit
 from harness.reports.advice import advise
 from harness.reports.wording import error_lines, settings_of, signs_of
+from harness.reproduce import gpu_runs
+from harness.scenario.cases import gpus_of
+from harness.scenario.catalogue import Entry
+from harness.scenario.conditions import environment
 
 
 def explain(entry: Entry, platform: str | None) -> str:

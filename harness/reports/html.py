@@ -6,8 +6,8 @@ import hashlib
 import jinja2
 from markupsafe import Markup
 
-from harness.model.sizes import format_size
-from harness.paths import PACKAGE
+from harness.core.sizes import format_size
+from harness.host.paths import PACKAGE
 from harness.reports import plots
 from harness.reports.matrix import columns_of, scenario_ids
 from harness.reports.printable import QUOTED, printable

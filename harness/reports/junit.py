@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from xml.etree import ElementTree
 
-from harness.model.document import RunEntry
-from harness.model.result import Status
 from harness.reports.printable import printable, printable_line
 from harness.reports.report import Check, Report
 from harness.reports.terminal import section_lines
+from harness.results.document import RunEntry
+from harness.results.result import Status
 
 _ELEMENTS = {Status.FAIL: "failure", Status.CANNOT_TELL: "error", Status.SKIP: "skipped"}
 

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.model.document import ResultsFile, ScenarioEntry, TargetEntry
-from harness.model.result import Status
+from harness.results.document import ResultsFile, ScenarioEntry, TargetEntry
+from harness.results.result import Status
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.model.document import RunEntry
-from harness.model.sizes import MIB, format_size
+from harness.core.sizes import MIB, format_size
+from harness.results.document import RunEntry
 
 # The area inside the axes, whose origin is at the top left.
 WIDTH = 280

@@ -6,8 +6,8 @@ Any string here may hold text from a log, an image or a user's file, and is neve
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.model.document import ResultsFile, RunEntry
-from harness.model.result import Status
+from harness.results.document import ResultsFile, RunEntry
+from harness.results.result import Status
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """A scenario's runs as a table of plain text: each case's outcome, and the line it rests on."""
 
-from harness.model.document import RunEntry, ScenarioEntry
-from harness.model.outcome import Outcome
-from harness.model.verdict import Verdict
+from harness.diagnosis.outcome import Outcome
+from harness.results.document import RunEntry, ScenarioEntry
+from harness.results.verdict import Verdict
 
 _DETAIL_WIDTH = 200
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from harness import platforms
-from harness.model.profile import Change, Inexpressible, Profile
-from harness.model.sizes import format_size, write_size
-from harness.model.sizing import Sizing
+from harness import profiles
+from harness.core.sizes import format_size, write_size
+from harness.jobs.sizing import Sizing
+from harness.profiles.profile import Change, Inexpressible, Profile
 from harness.reports.explanation import edit_lines
 from harness.reports.printable import printable
 
@@ -38,6 +38,6 @@ def _recommendation(found: Sizing, profile: Profile | None) -> Iterator[str]:
         return
     change = Change(shm=size) if found.limit == "shm" else Change(memory=size)
     try:
-        yield from edit_lines(platforms.write_change(profile, change))
+        yield from edit_lines(profiles.write_change(profile, change))
     except Inexpressible as refusal:
         yield f"{profile.path} cannot express it: {refusal}"

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from harness.model.result import Status
 from harness.reports.matrix import Column, columns_of
 from harness.reports.printable import printable_line, printable_lines
 from harness.reports.report import Report, Section
 from harness.reports.run_table import run_table
+from harness.results.result import Status
 
 if TYPE_CHECKING:
     from rich.console import Console

@@ -5,15 +5,15 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness import paths
-from harness.catalogue import Entry
-from harness.model.cases import CONTROL, FAULT
-from harness.model.outcome import Outcome, reproducing_outcome
-from harness.model.result import Result
-from harness.model.symptom import describe
-from harness.model.verdict import Run
-from harness.reports.results_file import scenario_entry
+from harness.diagnosis.outcome import Outcome, reproducing_outcome
+from harness.host import paths
 from harness.reports.run_table import clipped, run_table
+from harness.results.result import Result
+from harness.results.results_file import scenario_entry
+from harness.results.verdict import Run
+from harness.scenario.cases import CONTROL, FAULT
+from harness.scenario.catalogue import Entry
+from harness.scenario.symptom import describe
 
 LEFT_TO_MERGE = "this shard judged nothing; `ddp-harness merge` gives the verdict of them all"
 

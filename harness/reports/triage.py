@@ -4,10 +4,10 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from harness.model.symptom import Evidence, Noise, evidence_of
+from harness.diagnosis.triage import Match, Triage
 from harness.reports.printable import printable_line
 from harness.reports.wording import settings_of
-from harness.triage.ranking import Match, Triage
+from harness.scenario.symptom import Evidence, Noise, evidence_of
 
 _CHECKS: dict[Evidence, str] = {
     "oom-kill": "an OOM kill at that time, in `dmesg -T` on the host or in the cgroup's "

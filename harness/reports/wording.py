@@ -3,11 +3,11 @@
 import re
 from collections.abc import Collection, Iterator
 
-from harness.model import conditions as declared
-from harness.model.conditions import Conditions
-from harness.model.limits import Limits, format_ulimit
-from harness.model.sizes import format_size
-from harness.model.symptom import Crash, Hang, Noise, Symptom, WrongResult, patterns_of
+from harness.core.limits import Limits, format_ulimit
+from harness.core.sizes import format_size
+from harness.scenario import conditions as declared
+from harness.scenario.conditions import Conditions
+from harness.scenario.symptom import Crash, Hang, Noise, Symptom, WrongResult, patterns_of
 
 _ENDINGS = {
     Crash: "The job fails",

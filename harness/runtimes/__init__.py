@@ -1,7 +1,7 @@
 """What imposes the limits."""
 
-from harness.model.checks import choice
-from harness.progress import Progress
+from harness.core.checks import choice
+from harness.host.progress import Progress
 from harness.runtimes.protocol import Runtime
 
 NAMES = ("runc", "docker")
@@ -14,12 +14,12 @@ def check_name(name: str) -> str:
 def open_runtime(name: str, progress: Progress) -> Runtime:
     """Raises Unsupported, with the way out, where that runtime does not work on this host."""
     if name == "runc":
-        from harness.runtimes.runc import Runc
+        from harness.runtimes.runc.runtime import Runc
 
         return Runc(progress)
-    from harness.runtimes.engine import connect
+    from harness.runtimes.docker.engine import connect
 
     client = connect()  # first, since it is what says that docker-py is missing
-    from harness.runtimes.docker import Docker
+    from harness.runtimes.docker.runtime import Docker
 
     return Docker(client, progress)

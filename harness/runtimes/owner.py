@@ -19,7 +19,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from harness import locks, paths
+from harness.host import locks, paths
 from harness.inside import procfs
 
 LOCK = "alive.lock"
@@ -32,8 +32,8 @@ sys.path[:] = sys.argv[2:]
 import signal
 for number in signal.SIGHUP, signal.SIGINT, signal.SIGTERM: signal.signal(number, signal.SIG_IGN)
 sys.stdin.read()
-from harness.runtimes import warden
-warden.take_over(sys.argv[1])"""
+from harness.runtimes import reaper
+reaper.take_over(sys.argv[1])"""
 
 _numbers = itertools.count(1)
 # Threads that miss a `cache` together would each make a folder and a warden.

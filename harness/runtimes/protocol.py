@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
-from harness.model.limits import Limits
+from harness.core.limits import Limits
+from harness.host.timeouts import timeout_scale
 from harness.runtimes.filesystem import Filesystem
-from harness.timeouts import timeout_scale
 
 # As in every container: with no network, a name that is not in /etc/hosts stalls torchrun for ever.
 HOSTNAME = "trainer"

@@ -3,8 +3,8 @@
 from functools import cache
 from typing import Any
 
-from harness import paths
-from harness.model.limits import PTRACE_SYSCALLS, Limits
+from harness.core.limits import PTRACE_SYSCALLS, Limits
+from harness.host import paths
 
 _EPERM, _ENOSYS = 1, 38
 _NAMESPACE_FLAGS = 0x7E020000  # every CLONE_NEW* flag that clone(2) takes

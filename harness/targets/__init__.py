@@ -2,9 +2,9 @@
 
 from difflib import get_close_matches
 
-from harness.errors import InputError
-from harness.model.result import REFERENCE
-from harness.progress import Progress
+from harness.core.errors import InputError
+from harness.host.progress import Progress
+from harness.scenario.devices import REFERENCE
 from harness.targets.protocol import Target
 
 DEFAULT = REFERENCE

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from subprocess import PIPE, Popen
 
-from harness.tether import tethered
+from harness.host.child_process import tethered
 
 _SCRIPT = Path(__file__).with_name("precompile.py")
 _MOST_PROCESSES = 8

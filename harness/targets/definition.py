@@ -6,10 +6,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from harness import paths
-from harness.errors import InputError, one_line
-from harness.model import shapes
-from harness.model.checks import choice
+from harness.core import typed_json
+from harness.core.checks import choice
+from harness.core.errors import InputError, one_line
+from harness.host import paths
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -72,7 +72,7 @@ def read_definition(name: str) -> Definition:
         fields = tomllib.loads(paths.read_at_most(path, mebibytes=1).decode())
         if extra := fields.keys() - {known.name for known in dataclasses.fields(Definition)}:
             raise ValueError(f"{min(extra)!r} is not a key of a stack")
-        return shapes.build(Definition, {**fields, "name": name})
+        return typed_json.build(Definition, {**fields, "name": name})
     except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"{path} cannot be read: {one_line(error)}", "Correct it.") from None
 

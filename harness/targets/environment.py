@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from harness.errors import InputError
+from harness.core.errors import InputError
+from harness.core.sizes import MIB
 from harness.inside import procfs
-from harness.model.sizes import MIB
 from harness.runtimes.filesystem import Tree, host_system
 
 

@@ -3,8 +3,8 @@
 import re
 from contextlib import closing
 
-from harness.errors import InputError, Unsupported
-from harness.runtimes.engine import connect
+from harness.core.errors import InputError, Unsupported
+from harness.runtimes.docker.engine import connect
 from harness.runtimes.filesystem import Image
 
 _REFERENCE = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:/@-]*")
@@ -23,7 +23,7 @@ class ImageTarget:
         except Unsupported as error:
             cause = f"target {name!r} is read as an image, but {error.cause}"
             raise InputError(cause, suggestion or error.way_out) from None
-        from harness.runtimes.docker_images import image_id
+        from harness.runtimes.docker.images import image_id
 
         with closing(client):
             found = image_id(client, reference)

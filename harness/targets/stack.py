@@ -6,12 +6,12 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from harness import disk, locks
 from harness.conda import eviction, layout, manifest
 from harness.conda.lock import Lock, Unsolvable, read_lock, write_lock
 from harness.conda.prefix import ensure_installed, prefix_of, take_if_whole
-from harness.errors import HostError, InputError
-from harness.progress import Progress
+from harness.core.errors import HostError, InputError
+from harness.host import disk, locks
+from harness.host.progress import Progress
 from harness.runtimes.filesystem import Tree
 from harness.targets.bytecode import compile_bytecode
 from harness.targets.definition import ABSENT, ANY, EXACTLY, Definition, read_definition

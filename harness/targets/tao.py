@@ -4,9 +4,9 @@ import os
 import subprocess
 from pathlib import Path
 
-from harness import paths
-from harness.errors import InputError, one_line, unknown
-from harness.progress import Progress
+from harness.core.errors import InputError, one_line, unknown
+from harness.host import paths
+from harness.host.progress import Progress
 from harness.targets.tao_listing import UNGROUPED, WAY_OUT, Listing, TaoImage, read_listing
 
 _COMMAND = "tao info --verbose"

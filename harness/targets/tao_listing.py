@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from harness.errors import InputError
+from harness.core.errors import InputError
 
 UNGROUPED = ""
 WAY_OUT = "Save the whole output of `tao info --verbose`, from launcher 4.0 or later."

@@ -11,19 +11,20 @@ from pathlib import Path
 import pytest
 from docker.errors import NotFound
 
-from harness import disk, locks, paths, retention
 from harness.cli.clean import clean
 from harness.conda import eviction, layout
 from harness.conda.lock import Lock, write_lock
 from harness.conda.prefix import ensure_installed, keep, prefix_of
-from harness.errors import HostError, InputError, NoSuchCommand
-from harness.model.limits import Limits
-from harness.model.sizes import MIB
-from harness.runtimes import imported
-from harness.runtimes.docker import Docker
-from harness.runtimes.docker_images import ensure_imported
+from harness.core.errors import HostError, InputError, NoSuchCommand
+from harness.core.limits import Limits
+from harness.core.sizes import MIB
+from harness.host import disk, locks, paths
+from harness.runner import retention
+from harness.runner.store import Store
+from harness.runtimes.docker import imported
+from harness.runtimes.docker.images import ensure_imported
+from harness.runtimes.docker.runtime import Docker
 from harness.runtimes.filesystem import Tree
-from harness.store import Store
 from mirrors import lock_of, publish
 
 pytestmark = pytest.mark.usefixtures("channel")

@@ -15,15 +15,16 @@ from pathlib import Path
 
 import pytest
 
-from harness import catalogue, paths
 from harness.cli.clean import clean
 from harness.conda import layout, manifest
 from harness.conda.lock import write_lock
 from harness.conda.prefix import ensure_installed, prefix_of
-from harness.model.verdict import Verdict
-from harness.runtimes.runc_binary import find_runc
-from harness.session import Session
-from harness.store import Store
+from harness.host import paths
+from harness.reproduce.reproducer import Session
+from harness.results.verdict import Verdict
+from harness.runner.store import Store
+from harness.runtimes.runc.binary import find_runc
+from harness.scenario import catalogue
 from harness.targets.bytecode import compile_bytecode
 from harness.targets.stack import Stack
 from mirrors import lock_of, small_disk

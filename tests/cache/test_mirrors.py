@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from harness import paths
 from harness.conda import download, layout, mirror
 from harness.conda.channel import releases
 from harness.conda.lock import read_lock
 from harness.conda.prefix import ensure_installed, kept, prefix_of
-from harness.errors import HostError, InputError
+from harness.core.errors import HostError, InputError
+from harness.host import paths
 from harness.targets.stack import Stack
 from mirrors import certify, lock_of, proxy_to, publish, serving, unshare
 from tiny_harness import define_tiny_stack, tiny

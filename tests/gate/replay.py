@@ -8,11 +8,11 @@ import json
 import sys
 from pathlib import Path
 
-from harness import benches
-from harness.model.record import Record, Report, Sample
-from harness.model.sizes import GIB
+from harness.core.record import Record, Report, Sample
+from harness.core.sizes import GIB
+from harness.runner import runners
+from harness.runner.store import Store
 from harness.runtimes.protocol import Obstacle
-from harness.store import Store
 
 RECORDS = Path(__file__).parent / "records"
 TARGET = f"env:{sys.prefix}"
@@ -50,7 +50,7 @@ def replay(monkeypatch, answer, lacking=()):
             return Record(spec=spec, exit_code=1)
         return saved(name or ("clean-ranks" if spec.ranks else "clean-command"), spec)
 
-    monkeypatch.setattr(benches, "open_runtime", lambda *_: Host(lacking))
+    monkeypatch.setattr(runners, "open_runtime", lambda *_: Host(lacking))
     monkeypatch.setattr(Store, "once", once)
 
 

@@ -9,8 +9,8 @@ from replay import TARGET, replay
 from typer.testing import CliRunner
 
 from harness.cli import app
-from harness.errors import HostError
-from harness.model.sizes import GIB, MIB
+from harness.core.errors import HostError
+from harness.core.sizes import GIB, MIB
 from support import VADER_FIX
 
 ROOMY = 'shm = "1g"\n'

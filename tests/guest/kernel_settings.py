@@ -9,12 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from harness import Conditions, catalogue
-from harness.benches import Benches
-from harness.errors import Unsupported
-from harness.model.conditions import overlay
-from harness.model.outcome import assess
-from harness.store import Store
+from harness import Conditions
+from harness.core.errors import Unsupported
+from harness.diagnosis.outcome import assess
+from harness.runner.runners import Benches
+from harness.runner.store import Store
+from harness.scenario import catalogue
+from harness.scenario.conditions import overlay
 from support import BARE, COMMAND, NO_ENGINE, cli, declare
 
 assert os.environ["DDP_HARNESS_TESTS_SETUP"] == "kernel"

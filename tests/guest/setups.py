@@ -5,15 +5,15 @@ from contextlib import closing
 from dataclasses import fields
 from pathlib import Path
 
-from harness import catalogue
-from harness.model.limits import Limits
-from harness.model.sizes import GIB, MIB
-from harness.model.spec import Spec
-from harness.progress import to_stderr
+from harness.core.limits import Limits
+from harness.core.sizes import GIB, MIB
+from harness.core.spec import Spec
+from harness.host.progress import to_stderr
+from harness.reproduce.reproducer import Session
+from harness.runner.execute import execute
+from harness.runner.store import Store
 from harness.runtimes import open_runtime
-from harness.runtimes.execute import execute
-from harness.session import Session
-from harness.store import Store
+from harness.scenario import catalogue
 from harness.targets.stack import Stack
 from support import BARE, declare, needs
 

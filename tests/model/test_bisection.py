@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.errors import InputError
-from harness.model.bisection import Bisection, Move, Trial, moves, search, span
-from harness.model.verdict import Verdict
+from harness.core.errors import InputError
 from harness.reports.bisection import describe
+from harness.results.verdict import Verdict
+from harness.upgrades.bisection import Bisection, Move, Trial, moves, search, span
 
 RELEASES = ["1.1", "1.1.1", "1.9.0", "1.10.0", "1.14.1", "1.18.0", "1.18.1"]
 

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.model.claims import RANKS_A_CORE, Claim, Room, claim_of, fits
-from harness.model.limits import Limits
-from harness.model.sizes import GIB
-from harness.model.spec import Spec
+from harness.core.limits import Limits
+from harness.core.sizes import GIB
+from harness.core.spec import Spec
+from harness.runner.claims import RANKS_A_CORE, Claim, Room, claim_of, fits
 
 
 def spec(ranks=2, **limits):

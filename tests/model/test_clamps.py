@@ -5,16 +5,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harness.core.facts import Facts
+from harness.core.sizes import GIB, MIB
+from harness.diagnosis.cause import Diagnosis
+from harness.diagnosis.outcome import Finding, Outcome
+from harness.gate.inconclusive import clamp_that_was_hit, unknown_limits
 from harness.inside.kernel import ULIMITS
-from harness.model.clamps import Host, fit, wanted_demand
-from harness.model.demand import Demand
-from harness.model.diagnosis import Diagnosis
-from harness.model.doubts import clamp_that_was_hit, unknown_limits
-from harness.model.facts import Facts
-from harness.model.outcome import Finding, Outcome
-from harness.model.profile import Profile
-from harness.model.sizes import GIB, MIB
-from harness.platforms import read_profile
+from harness.jobs.clamps import Host, fit, wanted_demand
+from harness.jobs.demand import Demand
+from harness.profiles import read_profile
+from harness.profiles.profile import Profile
 
 FACTS = Facts(
     python="python3",

@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.model.comparison import compare, judge_change
-from harness.model.document import ResultsFile, RunEntry, ScenarioEntry, TargetEntry
-from harness.model.outcome import Outcome
-from harness.model.result import Status, exit_code
-from harness.model.verdict import Verdict
-from harness.reports.comparison_digest import digest_comparison
+from harness.diagnosis.outcome import Outcome
+from harness.reports.comparison_summary import digest_comparison
+from harness.results.document import ResultsFile, RunEntry, ScenarioEntry, TargetEntry
+from harness.results.result import Status, exit_code
+from harness.results.verdict import Verdict
+from harness.upgrades.comparison import compare, judge_change
 
 BAKED = "A=1"
 

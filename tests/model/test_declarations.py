@@ -3,10 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness import Conditions, ControlPeak, Crash, Noise, Scenario, Workload
-from harness.errors import InputError
-from harness.model.cases import CONTROL, FAULT, UNMASKED, Case, conditions_of, needs_of
-from harness.model.conditions import arguments, environment, overlay, required_limits
-from harness.model.sizes import GIB, MIB, parse_size
+from harness.core.errors import InputError
+from harness.core.sizes import GIB, MIB, parse_size
+from harness.scenario.cases import CONTROL, FAULT, UNMASKED, Case, conditions_of, needs_of
+from harness.scenario.conditions import arguments, environment, overlay, required_limits
 
 
 def scenario(**fields):

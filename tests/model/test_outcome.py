@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness import Crash, Hang, Noise, WrongResult
-from harness.model.limits import Limits
-from harness.model.outcome import Outcome, assess
-from harness.model.record import Record, Report, Sample
-from harness.model.sizes import GIB, MIB
-from harness.model.spec import Spec
+from harness.core.limits import Limits
+from harness.core.record import Record, Report, Sample
+from harness.core.sizes import GIB, MIB
+from harness.core.spec import Spec
+from harness.diagnosis.outcome import Outcome, assess
 
 LIMITS = Limits(
     shm=64 * MIB,

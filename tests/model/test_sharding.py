@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness import catalogue
-from harness.errors import InputError
-from harness.model.sharding import Shard, cost_of, parse_shard
+from harness.core.errors import InputError
+from harness.scenario import catalogue
+from harness.scenario.sharding import Shard, cost_of, parse_shard
 
 
 def shares(costs, count):

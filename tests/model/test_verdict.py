@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.model.cases import CONTROL, FAULT, UNMASKED, Case
-from harness.model.outcome import Outcome
-from harness.model.result import Result, Status, exit_code
-from harness.model.verdict import NotRun, Run, Verdict, decide
+from harness.diagnosis.outcome import Outcome
+from harness.results.result import Result, Status, exit_code
+from harness.results.verdict import NotRun, Run, Verdict, decide
+from harness.scenario.cases import CONTROL, FAULT, UNMASKED, Case
 
 FIX, MYTH = Case("fix", "a"), Case("myth", "b")
 CASES = {"control": CONTROL, "fault": FAULT, "unmasked": UNMASKED, "fix": FIX, "myth": MYTH}

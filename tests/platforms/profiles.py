@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.errors import InputError
-from harness.platforms import read_profile
+from harness.core.errors import InputError
+from harness.profiles import read_profile
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 SAMPLES = {file.name: file.read_text() for file in Path(__file__).parent.glob("samples/*.*")}

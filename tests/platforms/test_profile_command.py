@@ -5,7 +5,7 @@ from pathlib import Path
 from profiles import GIB, SAMPLES, read
 
 from harness.cli.profile import profile
-from harness.platforms.toml import KEYS
+from harness.profiles.toml import KEYS
 from support import ROOT, cli
 
 CONTRACT = {

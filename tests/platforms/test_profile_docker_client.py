@@ -9,8 +9,8 @@ import uuid
 import pytest
 from profiles import read
 
-from harness.errors import InputError
-from harness.platforms.docker_options import parse
+from harness.core.errors import InputError
+from harness.profiles.docker_options import parse
 
 # The container is created, and never started.
 RUN_AS_CREATE = 'docker() { command docker create --pull never --name "$NAME" "${@:2}"; }\n'

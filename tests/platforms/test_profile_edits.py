@@ -27,8 +27,8 @@ from profiles import (
     tao,
 )
 
-from harness.model.profile import Change, Edit, Inexpressible
-from harness.platforms import read_profile, write_change
+from harness.profiles import read_profile, write_change
+from harness.profiles.profile import Change, Edit, Inexpressible
 
 CHANGES = {
     "shm": {"shm": 3 * GIB + 512 * MIB},

@@ -28,12 +28,12 @@ from profiles import (
     tao,
 )
 
-from harness.errors import InputError
+from harness.core.errors import InputError
+from harness.core.limits import DEFAULT_CAPABILITIES
 from harness.inside.kernel import SYSCALLS
-from harness.model.limits import DEFAULT_CAPABILITIES
-from harness.model.profile import Change, Inexpressible
-from harness.platforms import read_profile, write_change
-from harness.platforms.secrecy import is_secret
+from harness.profiles import read_profile, write_change
+from harness.profiles.profile import Change, Inexpressible
+from harness.profiles.secrecy import is_secret
 from support import capped
 
 # In pieces, so that no scanner takes this file for a leak.

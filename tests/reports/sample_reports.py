@@ -6,14 +6,14 @@ from dataclasses import replace
 from hypothesis import strategies as st
 from rich.console import Console
 
-from harness.model.document import NotRunEntry, ResultsFile, RunEntry, ScenarioEntry, TargetEntry
-from harness.model.outcome import Outcome
-from harness.model.result import Status
-from harness.model.sizes import GIB, MIB
-from harness.model.verdict import Verdict
-from harness.reports.digest import digest
+from harness.core.sizes import GIB, MIB
+from harness.diagnosis.outcome import Outcome
 from harness.reports.report import Check, Item, Report, Section
+from harness.reports.summary import digest
 from harness.reports.terminal import print_report
+from harness.results.document import NotRunEntry, ResultsFile, RunEntry, ScenarioEntry, TargetEntry
+from harness.results.result import Status
+from harness.results.verdict import Verdict
 
 ERROR = "OSError: [Errno 28] No space left on device"
 FAULT = RunEntry(

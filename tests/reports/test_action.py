@@ -13,7 +13,7 @@ import pytest
 import yaml
 from test_images import BARE
 
-from harness.progress import to_stderr
+from harness.host.progress import to_stderr
 from harness.targets.stack import Stack
 from support import ROOT
 

@@ -13,15 +13,15 @@ from hypothesis import strategies as st
 from mutations import mutated
 from sample_reports import plain_lines
 
-from harness.errors import InputError
-from harness.model.comparison import compare
-from harness.reports.comparison_digest import digest_comparison
-from harness.reports.digest import digest
+from harness.core.errors import InputError
+from harness.reports.comparison_summary import digest_comparison
 from harness.reports.html import to_html
 from harness.reports.junit import to_junit
 from harness.reports.markdown import to_markdown
-from harness.reports.reading import read_results
-from harness.reports.results_file import to_json
+from harness.reports.summary import digest
+from harness.results.reading import read_results
+from harness.results.results_file import to_json
+from harness.upgrades.comparison import compare
 from support import BARE, capped, cli, gated, verdicts
 
 FOLDER = Path(__file__).parent / "format-1"

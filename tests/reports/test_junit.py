@@ -3,9 +3,9 @@ from xml.etree import ElementTree
 from hypothesis import example, given
 from sample_reports import ALL_MARKUP, ERROR, any_text, filled_with, ordinary, results
 
-from harness.reports.digest import digest
 from harness.reports.junit import to_junit
 from harness.reports.printable import printable_line
+from harness.reports.summary import digest
 
 
 def parsed(report):

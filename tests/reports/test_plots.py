@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sample_reports import FAULT
 
-from harness.model.sizes import MIB
+from harness.core.sizes import MIB
 from harness.reports.plots import HEIGHT, WIDTH, plots_of
 
 

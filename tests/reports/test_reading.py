@@ -9,19 +9,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sample_reports import ALL_MARKUP, filled_with, plain_lines, results
 
-from harness.errors import InputError
-from harness.model.cases import FAULT
-from harness.model.document import Waiver
-from harness.model.outcome import Outcome
-from harness.model.record import Sample
-from harness.model.result import Result
-from harness.model.verdict import Run, Verdict
-from harness.reports.digest import digest
+from harness.core.errors import InputError
+from harness.core.record import Sample
+from harness.diagnosis.outcome import Outcome
 from harness.reports.html import to_html
 from harness.reports.junit import to_junit
 from harness.reports.markdown import to_markdown
-from harness.reports.reading import read_results
-from harness.reports.results_file import results_document, to_json
+from harness.reports.summary import digest
+from harness.results.document import Waiver
+from harness.results.reading import read_results
+from harness.results.result import Result
+from harness.results.results_file import results_document, to_json
+from harness.results.verdict import Run, Verdict
+from harness.scenario.cases import FAULT
 
 WAIVER = Waiver(id="shm", reason="known", expires=date(2027, 1, 31))
 RESULTS = replace(results(shm="reproduced"), waivers=(WAIVER,))

@@ -8,8 +8,8 @@ import pytest
 from sample_reports import ordinary, results
 
 from harness.cli.outputs import Outputs
-from harness.errors import InputError
-from harness.reports.results_file import to_json
+from harness.core.errors import InputError
+from harness.results.results_file import to_json
 from support import ROOT, cli, declare, judged
 
 SCHEMA = json.loads((ROOT / "docs/results.schema.json").read_text())

@@ -64,6 +64,6 @@ def test_a_terminal_gets_our_colours_and_otherwise_only_text(text):
 
 
 def test_the_lines_for_pytest_need_none_of_the_libraries():
-    code = "import sys, harness.reports.terminal, harness.reports.digest; print(*sys.modules)"
+    code = "import sys, harness.reports.terminal, harness.reports.summary; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert {"rich", "typer", "pydantic", "jinja2"}.isdisjoint(modules)

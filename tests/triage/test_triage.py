@@ -11,17 +11,18 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from harness import Crash, catalogue
+from harness import Crash
 from harness.cli import app
-from harness.errors import InputError
-from harness.model.cases import gpus_of
-from harness.model.diagnosis import cause, diagnose
-from harness.model.limits import Limits
-from harness.model.outcome import Outcome
-from harness.model.record import Record
-from harness.model.spec import Spec
-from harness.model.symptom import has_text
-from harness.triage.ranking import likeliest, triage
+from harness.core.errors import InputError
+from harness.core.limits import Limits
+from harness.core.record import Record
+from harness.core.spec import Spec
+from harness.diagnosis.cause import cause, diagnose
+from harness.diagnosis.outcome import Outcome
+from harness.diagnosis.triage import likeliest, triage
+from harness.scenario import catalogue
+from harness.scenario.cases import gpus_of
+from harness.scenario.symptom import has_text
 from support import COMMAND, declare
 
 KNOWN = {entry.scenario.id: entry.scenario for entry in catalogue.built_in()}

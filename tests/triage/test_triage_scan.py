@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.triage import blocks
-from harness.triage.blocks import BLOCK, REACH, decoded
-from harness.triage.scan import first_hits
+from harness.diagnosis import blocks
+from harness.diagnosis.blocks import BLOCK, REACH, decoded
+from harness.diagnosis.scan import first_hits
 
 PATTERN = r"^RuntimeError: unable to write to file </torch_\d+> \(28\)$"
 LINE = "RuntimeError: unable to write to file </torch_18> (28)"

@@ -1,0 +1,129 @@
+"""What the record of a run under a profile shows: its outcome, and any limit that it ran into."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from harness.core.record import Record
+from harness.core.sizes import format_size
+from harness.diagnosis.outcome import Finding, Outcome, assess, shown_line
+from harness.scenario.conditions import required_limits
+from harness.scenario.declaration import Scenario, weak_patterns
+from harness.scenario.symptom import Noise, Symptom, evidence_of, patterns_of
+
+Exhausted = Literal["memory", "shm", "pids", "cpus"]
+
+# What the kernel's refusal reads as, in any program. `dd ...; rm ...` prints it and exits 0.
+REFUSALS: dict[Exhausted, re.Pattern[str]] = {
+    "shm": re.compile(r"No space left on device|Bus error|\bSIGBUS\b|\bENOSPC\b"),
+    "memory": re.compile(r"Cannot allocate memory|\bMemoryError\b|\bbad_alloc\b"),
+}
+
+
+class Suspicion(NamedTuple):
+    id: str
+    confidence: str
+    line: str
+
+
+# Names the likeliest cause in a log, among these scenarios.
+Reader = Callable[[str, Sequence[Scenario]], Suspicion | None]
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    finding: Finding
+    # The scenarios whose symptom is in the record. Several can share one.
+    shown: tuple[Scenario, ...] = ()
+    exhausted: Exhausted | None = None
+    # Triage's likeliest cause of a failure. It explains, and never decides a verdict.
+    suspect: Suspicion | None = None
+
+
+def diagnose(
+    record: Record, own: Scenario | None, known: Sequence[Scenario], read: Reader
+) -> Diagnosis:
+    """`own` is the scenario whose workload ran, or None for the user's command."""
+    finding = assess(record, own.symptom if own else Symptom())
+    if finding.outcome == Outcome.INVALID or (own and finding.outcome == Outcome.CLEAN):
+        return Diagnosis(finding)
+    if own and finding.outcome in (Outcome.SYMPTOM, Outcome.NOISY):
+        shown: tuple[Scenario, ...] = (own,)
+    else:
+        shown, finding = _known_symptoms(record, finding, known)
+    if finding.outcome in (Outcome.CLEAN, Outcome.NOISY):
+        return Diagnosis(finding, shown)
+    suspect = read(record.log, _possible_causes(record, shown or known))
+    return Diagnosis(finding, shown, _exhausted(record, shown), suspect)
+
+
+def cause(record: Record, diagnosis: Diagnosis) -> str:
+    """What the record bears out, or else what its log suggests, marked as such."""
+    limits, detail = record.spec.limits, diagnosis.finding.detail
+    if diagnosis.exhausted == "memory":
+        ending = "was OOM-killed" if record.oom_kills else "ran out of memory"
+        at = f" at the limit of {format_size(limits.memory)}" if limits.memory else ""
+        return f"{ending}{at}: {detail}"
+    if diagnosis.exhausted == "shm":
+        return f"ran out of its {format_size(limits.shm or 0)} of /dev/shm: {detail}"
+    if diagnosis.exhausted == "pids":
+        return f"reached its limit of {limits.pids} processes and threads: {detail}"
+    outcome, suspect = diagnosis.finding.outcome, diagnosis.suspect
+    if diagnosis.shown:
+        kind = "noise" if outcome == Outcome.NOISY else "symptom"
+        text = f"showed the {kind} of {' or '.join(one.id for one in diagnosis.shown)}: {detail}"
+    else:
+        text = f"ended {'with' if detail.startswith('exit ') else f'as {outcome.value}:'} {detail}"
+    if suspect is None or len(diagnosis.shown) == 1:
+        return text
+    quoted = "" if suspect.line in detail else f": {suspect.line}"
+    return f"{text}; likeliest {suspect.id} ({suspect.confidence} confidence){quoted}"
+
+
+def _possible_causes(record: Record, candidates: Sequence[Scenario]) -> list[Scenario]:
+    """Evidence is left to the record, which has counted it. Noise is the cause of no failure."""
+    counted = {"shm-full", *(("oom-kill", "memory-full") if record.oom_kills is not None else ())}
+    return [
+        one
+        for one in candidates
+        if evidence_of(one.symptom) not in counted and not isinstance(one.symptom, Noise)
+    ]
+
+
+def _known_symptoms(
+    record: Record, finding: Finding, known: Sequence[Scenario]
+) -> tuple[tuple[Scenario, ...], Finding]:
+    """A crash's text counts whatever the exit code: a pipe, or TAO's launcher, hides a failure."""
+    # A stand-in's signature was never tied to its cause on real hardware.
+    lines = [(one, shown_line(record, one.symptom)) for one in known if not one.stand_in]
+    found = [(one, line) for one, line in lines if line]
+    if finding.outcome == Outcome.CLEAN:
+        found = [(one, line) for one, line in found if not _is_circumstantial(line, one)]
+    if crashes := [(one, line) for one, line in found if not isinstance(one.symptom, Noise)]:
+        return tuple(one for one, _ in crashes), Finding(Outcome.SYMPTOM, crashes[0][1])
+    if found and finding.outcome == Outcome.CLEAN:
+        return tuple(one for one, _ in found), Finding(Outcome.NOISY, found[0][1])
+    return (), finding
+
+
+def _is_circumstantial(line: str, scenario: Scenario) -> bool:
+    """A wording that is listed among the clues does not, alone, fail a command that passed."""
+    matching = (one.pattern for one in patterns_of(scenario.symptom) if one.search(line))
+    return not evidence_of(scenario.symptom) and weak_patterns(scenario).issuperset(matching)
+
+
+def _exhausted(record: Record, shown: Sequence[Scenario]) -> Exhausted | None:
+    limits = record.spec.limits
+    # With the killer off even the supervisor may be asleep, and then there are no counters.
+    stuck = limits.oom_killer is False and (record.memory_limit_hits or record.timed_out)
+    if record.oom_kills or stuck:
+        return "memory"
+    # Newer torch fails as it reserves a batch's pages, so /dev/shm is never seen full.
+    if any(required_limits(one.fault).shm for one in shown) or (
+        limits.shm and record.peak_shm >= limits.shm
+    ):
+        return "shm"
+    if record.pids_limit_hits:
+        return "pids"
+    return "cpus" if record.timed_out and limits.cpus else None

@@ -1,0 +1,66 @@
+"""What a gate did and did not put to the test, for its results file."""
+
+from collections.abc import Iterator, Sequence
+
+from harness.core.limits import format_ulimit
+from harness.core.sizes import format_size
+from harness.jobs.clamps import Fitted
+from harness.jobs.demand import Demand
+from harness.profiles.profile import DEFAULT_FILTER, HOST, Profile
+from harness.results.document import DemandEntry, ProfileEntry
+from harness.results.result import Result
+from harness.results.verdict import Verdict
+
+
+def profile_entry(profile: Profile) -> ProfileEntry:
+    shm = "the host's" if profile.shm == HOST else format_size(profile.shm)
+    settings = {
+        "shm": shm,
+        "memory": format_size(profile.memory) if profile.memory else "no limit",
+        "/tmp": profile.tmp and format_size(profile.tmp),
+        "OOM killer": not profile.oom_killer and "off",
+        "CPUs": profile.cpus and f"{profile.cpus:g}",
+        "pids": profile.pids,
+        "GPUs": profile.gpus,
+        **{f"ulimit {name}": format_ulimit(bounds) for name, bounds in profile.ulimits.items()},
+        "adds": "+".join(profile.cap_add),
+        "drops": profile.cap_drop and f"{len(profile.cap_drop)} capabilities",
+        "seccomp": profile.seccomp != DEFAULT_FILTER and profile.seccomp,
+        "user": profile.user,
+        "root": profile.read_only and "read-only",
+        "variables": len(profile.env),
+    }
+    return ProfileEntry(
+        file=str(profile.path),
+        platform=profile.platform,
+        selected=profile.selected,
+        limits=", ".join(f"{name} {value}" for name, value in settings.items() if value),
+        assumed=profile.assumed,
+        dropped=profile.dropped,
+    )
+
+
+def demand_entry(demand: Demand, profile: Profile) -> DemandEntry:
+    return DemandEntry(
+        ranks=demand.ranks,
+        workers=demand.workers,
+        batch_bytes=demand.batch_bytes,
+        shm_needed=demand.shm_needed,
+        shm=profile.shm,
+        largest_batch_bytes=None if profile.shm == HOST else demand.largest_batch(profile.shm),
+    )
+
+
+def not_tested(
+    results: Sequence[Result], left_out: Sequence[str], fitted: Fitted | None, has_command: bool
+) -> Iterator[str]:
+    yield "NCCL and CUDA, but for your command" if fitted and fitted.limits.gpus else "any GPU"
+    yield "several nodes, and the network"
+    yield "the job's volumes, and the image's ENTRYPOINT"
+    if not has_command:
+        yield "your own training code: give a smoke test with --command"
+    absent = (Verdict.NOT_APPLICABLE, Verdict.UNSUPPORTED, Verdict.BLOCKED)
+    for reason in dict.fromkeys(result.reason for result in results if result.verdict in absent):
+        yield f"{', '.join(result.id for result in results if result.reason == reason)}: {reason}"
+    if left_out:
+        yield f"{', '.join(left_out)}: not selected"

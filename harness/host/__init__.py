@@ -1,0 +1,1 @@
+"""This machine's folders, locks, signals and helper programs."""

@@ -1,0 +1,17 @@
+"""Telling the user about work that takes a while."""
+
+import sys
+from collections.abc import Callable
+
+from harness.core.log import plain
+
+Progress = Callable[[str], None]
+
+
+def line_of(message: str) -> str:
+    """A message may quote a target's log, or an engine's reply."""
+    return f"ddp-harness: {plain(message)}"
+
+
+def to_stderr(message: str) -> None:
+    print(line_of(message), file=sys.stderr, flush=True)

@@ -1,0 +1,1 @@
+"""The user's own job: running under its profile, and sizing it."""

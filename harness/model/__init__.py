@@ -1,1 +1,0 @@
-"""Values and pure functions. Nothing here touches a file, a process or the network."""

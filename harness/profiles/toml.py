@@ -1,0 +1,131 @@
+"""Our own short profile, for a platform that has no reader."""
+
+import re
+import sys
+
+from harness.core.errors import InputError, unknown
+from harness.core.sizes import parse_size
+from harness.inside.kernel import ULIMITS
+from harness.profiles import values
+from harness.profiles.docker_options import gpu_count
+from harness.profiles.draft import Draft
+from harness.profiles.editor import Editor
+from harness.profiles.files import DEEPEST_NESTING, named_file, too_deep
+from harness.profiles.job import Job
+from harness.profiles.profile import DEFAULT_FILTER, HOST, UNCONFINED, Change, Edit, Profile
+from harness.profiles.secrecy import shown
+from harness.profiles.tree import Document, Node, from_plain
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+KEYS = (
+    *("shm", "memory", "swap", "cpus", "pids", "ulimits", "cap_add", "cap_drop", "seccomp"),
+    *("user", "read_only", "volumes", "env", "gpus", "ranks"),
+)
+
+
+def load(text: str) -> Node:
+    # The parser's time grows with the square of a dotted key's length.
+    if any(line.partition("=")[0].count(".") > 10 * DEEPEST_NESTING for line in text.split("\n")):
+        raise too_deep()
+    try:
+        return from_plain(tomllib.loads(text), Node(Document("toml")))
+    except ValueError as error:
+        place = re.search(r"at line \d+, column \d+", str(error))
+        raise InputError(
+            f"it is not valid TOML {place[0] if place else 'at its end'}",
+            'Write each key once, and quote sizes: shm = "2g".',
+        ) from None
+    except RecursionError:
+        raise too_deep() from None
+
+
+def _size(text: str) -> int:
+    try:
+        return values.bounded(parse_size(text, "size"))
+    except InputError:
+        raise ValueError('a size with its unit, such as "512m" or "8g"') from None
+
+
+class TomlProfile(Job):
+    platform = "toml"
+
+    def __init__(self, root: Node) -> None:
+        self._root = root
+
+    def read(self, draft: Draft) -> None:
+        root = self._root
+        for key in root.mapping:
+            if key not in KEYS:
+                raise unknown("key", shown(key), KEYS)
+        draft.shm = HOST if root["shm"].text == HOST else draft.take(root["shm"], _size)
+        draft.memory = draft.take(root["memory"], _size)
+        draft.swap = draft.take(root["swap"], _size) or 0
+        draft.cpus = draft.take(root["cpus"], values.number)
+        draft.pids = draft.take(root["pids"], values.bound)
+        draft.gpus = draft.take(root["gpus"], gpu_count) or 0
+        draft.ranks = draft.take(root["ranks"], values.count)
+        draft.user = draft.take(root["user"], values.user)
+        draft.read_only = bool(draft.take(root["read_only"], values.switch))
+        draft.seccomp = self._seccomp(draft)
+        draft.cap_add, draft.cap_drop = self._texts("cap_add"), self._texts("cap_drop")
+        for target in self._texts("volumes"):
+            draft.mount(target)
+        self._read_ulimits(draft)
+        for name, node in root["env"].mapping.items():
+            # A key that is written below [env] belongs to it, which is easily missed.
+            if name in KEYS:
+                raise InputError(f"{name} is inside [env]", "Move it above the first table.")
+            draft.env[name] = node.text
+
+    def _seccomp(self, draft: Draft) -> str:
+        text = self._root["seccomp"].text or DEFAULT_FILTER
+        if text.lower() in (DEFAULT_FILTER, UNCONFINED):
+            return text.lower()
+        if not named_file(draft.path, text):
+            raise InputError(
+                f"seccomp is {shown(text)!r}", 'It must be "default", "unconfined" or a file.'
+            )
+        return text
+
+    def _texts(self, key: str) -> list[str]:
+        return [item.text for item in self._root[key].one_or_more]
+
+    def _read_ulimits(self, draft: Draft) -> None:
+        for name, node in self._root["ulimits"].mapping.items():
+            if name not in ULIMITS:
+                raise unknown("ulimit", shown(name), ULIMITS)
+            sides = [node["soft"], node["hard"]] if node.has("soft") else node.one_or_more
+            if len(sides) not in (1, 2) or not all(sides):
+                raise InputError(f"{node.path} is not a ulimit", "Give a number, or [soft, hard].")
+            draft.ulimit(name, *(draft.take(side, values.bound) for side in (sides[0], sides[-1])))
+
+    def write(self, profile: Profile, change: Change) -> list[Edit]:
+        editor, root = Editor(), self._root
+        settings = {
+            "shm": change.shm and values.size_text(change.shm),
+            "memory": change.memory and values.size_text(change.memory),
+            "pids": change.pids,
+            "cpus": change.cpus and values.plain_number(change.cpus),
+            "user": change.user,
+            "cap_add": change.cap_add and [*self._texts("cap_add"), *change.cap_add],
+            "volumes": change.writable_tmp and [*self._texts("volumes"), "/tmp"],
+        }
+        for key, setting in settings.items():
+            if setting:
+                editor.set(root[key], setting)
+        for name, (soft, hard) in change.ulimits.items():
+            editor.set(root["ulimits"].child(name), soft if soft == hard else [soft, hard])
+        for name, value in change.env.items():
+            if value is None:
+                editor.remove(root["env"].child(name))
+            else:
+                editor.set(root["env"].child(name), value)
+        if change.writable_root:
+            editor.remove(root["read_only"])
+        if change.default_filter:
+            editor.remove(root["seccomp"])
+        return editor.edits()

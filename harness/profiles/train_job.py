@@ -1,0 +1,93 @@
+"""A Kubeflow TrainJob, whose pod is put together from its runtime and its overrides."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from harness.profiles.draft import Draft
+from harness.profiles.editor import Editor
+from harness.profiles.pods import Cluster, Container, pods_in
+from harness.profiles.profile import Change, Inexpressible, Profile
+from harness.profiles.secrecy import shown
+from harness.profiles.tree import Node, first
+
+RUNTIMES = ("TrainingRuntime", "ClusterTrainingRuntime")
+TRAINER = "node"
+
+
+class TrainJob(Container):
+    """The trainer of a runtime, under the job's own settings and overrides."""
+
+    def __init__(self, job: Node, cluster: Cluster) -> None:
+        self._spec = job["spec"]
+        self._runtime_name = self._spec["runtimeRef.name"].text
+        runtimes = cluster.named(self._runtime_name, *RUNTIMES)
+        self._runtime = [pod for item in runtimes[:1] for pod in _trainer_pods(item["spec"])][:1]
+        pods = [*list(self._override_pods())[::-1], *self._runtime]
+        containers = [c for pod in pods for c in _trainer_containers(pod)]
+        # Where the file has no such pod or container, a change to them starts from nothing.
+        self._new_pod, self._new_container = (Node(job.document, value={}) for _ in range(2))
+        super().__init__(pods or [self._new_pod], containers or [self._new_container], cluster)
+        stated = (item["spec.mlPolicy.torch.numProcPerNode"] for item in runtimes)
+        self.per_node = first(self._spec["trainer.numProcPerNode"], *stated)
+
+    def _override_pods(self) -> Iterator[Node]:
+        for key in ("podSpecOverrides", "podTemplateOverrides"):
+            for override in self._spec[key].items:
+                if override["targetJobs"].having("name", TRAINER):
+                    yield override if key == "podSpecOverrides" else override["spec"]
+        for patch in self._spec["runtimePatches"].items:
+            replicated = patch["trainingRuntimeSpec.template.spec.replicatedJobs"]
+            for job in replicated.having("name", TRAINER):
+                yield job["template.spec.template.spec"]
+
+    def _resources(self) -> list[Node]:
+        own = self._spec["trainer.resourcesPerNode"]
+        return [own, *super()._resources()]
+
+    def _env_lists(self) -> list[Node]:
+        return [self._spec["trainer.env"], *super()._env_lists()]
+
+    def read(self, draft: Draft) -> None:
+        super().read(draft)
+        if not self._runtime:
+            runtime = f"the runtime {shown(self._runtime_name)}"
+            draft.assume(f"{runtime} adds no volume or limit; append it to the file if it does")
+
+    def _write(self, editor: Editor, profile: Profile, change: Change) -> None:
+        super()._write(editor, profile, change)
+        container, pod = editor.withdraw(self._new_container), editor.withdraw(self._new_pod)
+        if container and self._pods[0] is not self._new_pod:
+            editor.append(self._pods[0]["containers"], {"name": TRAINER, **container})
+        elif container:
+            self._add_override(editor, pod | {"containers": [{"name": TRAINER, **container}]})
+
+    def _add_override(self, editor: Editor, pod: dict[str, Any]) -> None:
+        """In the form that the file already uses, or else in the newest."""
+        target = {"targetJobs": [{"name": TRAINER}]}
+        if self._spec["podSpecOverrides"]:
+            editor.append(self._spec["podSpecOverrides"], target | pod)
+        elif self._spec["podTemplateOverrides"]:
+            editor.append(self._spec["podTemplateOverrides"], {**target, "spec": pod})
+        else:
+            job = {"name": TRAINER, "template": {"spec": {"template": {"spec": pod}}}}
+            runtime = {"template": {"spec": {"replicatedJobs": [job]}}}
+            patch = {"manager": "ddp-harness/gate", "trainingRuntimeSpec": runtime}
+            editor.append(self._spec["runtimePatches"], patch)
+
+    def _security_context(self) -> Node:
+        older = self._spec["podSpecOverrides"] or self._spec["podTemplateOverrides"]
+        if older and not self._runtime:
+            raise Inexpressible(
+                "before Trainer 2.2 a TrainJob takes its security context from its runtime, "
+                "which is not in this file"
+            )
+        return super()._security_context()
+
+
+def _trainer_pods(runtime: Node) -> list[Node]:
+    pods = list(pods_in(runtime, ""))
+    return [pod for role, pod in pods if role == TRAINER] or [pod for _, pod in pods[-1:]]
+
+
+def _trainer_containers(pod: Node) -> list[Node]:
+    return pod["containers"].having("name", TRAINER) or pod["containers"].having("name", "trainer")

@@ -1,0 +1,99 @@
+"""Puts a comparison into the words of a report."""
+
+from collections.abc import Iterator
+
+from harness.reports.report import Check, Item, Report, Section
+from harness.reports.summary import INCOMPLETE, incomplete_checks
+from harness.results.document import NOTHING_JUDGED
+from harness.results.result import Status, overall
+from harness.upgrades.comparison import Comparison, IgnoredSetting, Pair, State, Workaround
+
+_ENDINGS = {Status.PASS: "no worse", Status.FAIL: "worse", Status.CANNOT_TELL: "cannot tell"}
+_MOST_LISTED = 8
+_WORKAROUNDS: dict[State, str] = {
+    "needed": "Workarounds still needed, wherever the scenario's fault can occur",
+    "can-go": "Workarounds that can go: the fault was in force, and the run was clean without them",
+    "unknown": "Workarounds on which these runs say nothing",
+}
+
+
+def digest_comparison(comparison: Comparison) -> Report:
+    old, new = comparison.old.target.name, comparison.new.target.name
+    checks = [*_checks(comparison)]
+    status = overall(check.status for check in checks)
+    problems = [check for check in checks if check.status in (Status.FAIL, Status.CANNOT_TELL)]
+    opening = {
+        "Problems": [Item(f"{check.name}: {check.message}", check.status) for check in problems],
+        "Versions that differ": [
+            Item(f"{one.name}: {one.old or 'none'} -> {one.new or 'none'}")
+            for one in comparison.versions
+        ]
+        or [Item("none")],
+        "Verdicts that changed": [
+            Item(f"{pair.id}: {_change(pair)}") for pair in comparison.changes
+        ]
+        or [Item("none")],
+        **{heading: _workarounds(comparison, state) for state, heading in _WORKAROUNDS.items()},
+        "Baked-in settings that the new target ignores": [
+            Item(_ignored(setting)) for setting in comparison.ignored_settings
+        ],
+    }
+    skipped = [Item(f"{p.id}: {_change(p)}") for p in comparison.pairs if p.status == Status.SKIP]
+    return Report(
+        headline=f"{old} -> {new}: {_ENDINGS[status]}" + comparison.incomplete * f" ({INCOMPLETE})",
+        status=status,
+        opening=[Section(heading, items) for heading, items in opening.items() if items],
+        results=[comparison.old, comparison.new],
+        closing=[Section("Not compared", skipped)] if skipped else [],
+        checks=checks,
+    )
+
+
+def _checks(comparison: Comparison) -> Iterator[Check]:
+    target = comparison.new.target.name
+    entries = {entry.id: entry for entry in comparison.new.scenarios}
+    yield from incomplete_checks(comparison.old, f"old-{INCOMPLETE}")
+    yield from incomplete_checks(comparison.new, f"new-{INCOMPLETE}")
+    for pair in comparison.pairs:
+        entry = entries.get(pair.id)
+        why = f"; {entry.reason}" if entry and pair.status != Status.PASS else ""
+        runs = entry.runs if entry else ()
+        message = _change(pair) + why
+        yield Check(target=target, name=pair.id, status=pair.status, message=message, runs=runs)
+    for version in comparison.versions:
+        if version.lost:
+            message = f"the old target had {version.name} {version.old}, and the new one has none"
+            name = f"lost-{version.name}"
+            yield Check(target=target, name=name, status=Status.FAIL, message=message)
+    if all(pair.status == Status.SKIP for pair in comparison.pairs):
+        message = "no scenario was judged on both targets, which is not a success"
+        yield Check(target=target, name=NOTHING_JUDGED, status=Status.CANNOT_TELL, message=message)
+
+
+def _change(pair: Pair) -> str:
+    old, new = (verdict.value if verdict else "not run" for verdict in (pair.old, pair.new))
+    return f"{old} -> {new} ({pair.reason})"
+
+
+def _workarounds(comparison: Comparison, state: State) -> list[Item]:
+    """Of a long list, those that the upgrade has no bearing on take one line."""
+    chosen = [one for one in comparison.workarounds if one.state == state]
+    changed = {pair.id for pair in comparison.changes}
+    rest = [one for one in chosen if not one.baked_in and changed.isdisjoint(one.scenarios)]
+    if len(rest) <= _MOST_LISTED:
+        return [Item(_workaround(one)) for one in chosen]
+    names = ", ".join(sorted({name for one in rest for name in one.scenarios}))
+    items = [Item(_workaround(one)) for one in chosen if one not in rest]
+    return [*items, Item(f"as before, the fixes of {names}")]
+
+
+def _workaround(workaround: Workaround) -> str:
+    baked = ", baked in" if workaround.baked_in else ""
+    return f"{workaround.setting}{baked} ({', '.join(workaround.scenarios)})"
+
+
+def _ignored(setting: IgnoredSetting) -> str:
+    tool = "ucx_info" if setting.name.startswith("UCX_") else "ompi_info"
+    before = {True: "; the old target read it", False: "; nor did the old target's", None: ""}
+    text = f"{setting.name}, in {setting.place}: {tool} lists no such setting"
+    return text + before[setting.read_before]

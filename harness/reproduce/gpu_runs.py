@@ -1,0 +1,96 @@
+"""Which GPU scenarios have run on a GPU: a file beside their folders, kept by --record."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from datetime import date
+from pathlib import Path
+
+from harness.core import typed_json
+from harness.core.errors import InputError, one_line
+from harness.diagnosis.outcome import Outcome
+from harness.host import locks, paths
+from harness.results.result import Result
+from harness.scenario.cases import gpus_of
+from harness.scenario.catalogue import Entry
+
+FILE = "gpu-runs.json"
+NOT_YET_RUN = "not yet run on a GPU"
+
+
+@dataclass(frozen=True, kw_only=True)
+class GpuRun:
+    verdict: str
+    date: str
+    gpus: str
+    versions: Mapping[str, str]
+    # The cases that the host had too few GPUs for, say.
+    not_run: list[str]
+    # Of the declaration and the workload. A run of other code says nothing about these.
+    digest: str
+
+
+def file_of(entry: Entry) -> Path:
+    return entry.path.parent.parent / FILE
+
+
+def last_run(entry: Entry) -> GpuRun | None:
+    run = _read(file_of(entry)).get(entry.scenario.id) if gpus_of(entry.scenario) else None
+    return run if run and run.digest == _digest(entry) else None
+
+
+def mark(entry: Entry) -> str | None:
+    """What a reader should know of a GPU scenario, unless it has been reproduced."""
+    if not gpus_of(entry.scenario):
+        return None
+    if not (run := last_run(entry)):
+        return NOT_YET_RUN
+    return None if run.verdict == "reproduced" else f"{run.verdict} when last run on a GPU"
+
+
+def ran_on_gpu(result: Result) -> bool:
+    """A clean control has had its GPUs read back, and has computed the right result on them."""
+    return result.gpus > 0 and any(run.outcome == Outcome.CLEAN for run in result.runs)
+
+
+def record(entry: Entry, result: Result, gpus: str, versions: Mapping[str, str]) -> None:
+    run = GpuRun(
+        verdict=result.verdict.value,
+        date=date.today().isoformat(),
+        gpus=gpus,
+        versions=dict(versions),
+        not_run=[str(case) for case, _ in result.not_run],
+        digest=_digest(entry),
+    )
+    with locks.locked(locks.in_cache("gpu-runs")):  # xdist workers share the file
+        runs = {**_read(file_of(entry)), result.id: run}
+        document = {name: asdict(runs[name]) for name in sorted(runs)}
+        paths.write_atomically(file_of(entry), json.dumps(document, indent=2) + "\n")
+
+
+def check_recordable(entry: Entry) -> None:
+    """Before the work, not after it."""
+    _read(file_of(entry))
+    if not os.access(file_of(entry).parent, os.W_OK):
+        raise InputError(
+            f"cannot write {file_of(entry)}", "Use --record in a checkout of your own."
+        )
+
+
+def _read(file: Path) -> dict[str, GpuRun]:
+    if not file.exists():
+        return {}
+    try:
+        return typed_json.build(
+            dict[str, GpuRun], typed_json.parse(paths.read_at_most(file, mebibytes=1))
+        )
+    except (OSError, typed_json.Misshapen) as error:
+        cause = f"{file} cannot be read: {one_line(error)}"
+        raise InputError(cause, "Restore it, or delete it and record the runs again.") from None
+
+
+def _digest(entry: Entry) -> str:
+    sources = [entry.path.read_text(encoding="utf-8", errors="replace"), dict(entry.files)]
+    return hashlib.sha256(json.dumps(sources, sort_keys=True).encode()).hexdigest()[:16]

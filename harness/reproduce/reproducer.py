@@ -1,0 +1,124 @@
+"""Judges scenarios on one target. pytest and the command are both thin fronts on this."""
+
+from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+
+from harness.core.errors import HostError, InputError, Unsupported
+from harness.core.facts import Facts
+from harness.host.progress import Progress
+from harness.reproduce import gpu_runs
+from harness.reproduce.scenario_cases import Trial
+from harness.results.result import Result
+from harness.results.verdict import Decision, NotRun, Run, Verdict, decide
+from harness.runner.runner import Bench, Unprobeable
+from harness.runner.runners import Benches
+from harness.runner.store import Store
+from harness.scenario.cases import CONTROL, FAULT, gpus_of
+from harness.scenario.catalogue import Entry
+from harness.scenario.conditions import describe
+from harness.scenario.devices import Placement, check_device
+
+
+class Session:
+    def __init__(
+        self,
+        target: str,
+        runtime: str,
+        entries: Sequence[Entry],
+        store: Store,
+        progress: Progress,
+        *,
+        device: str = "cpu",
+        record: bool = False,
+    ) -> None:
+        """Raises InputError for a bad choice. Nothing is built or started until `judge`."""
+        self._device = check_device(device)
+        self._record = record
+        for entry in entries:
+            if record and gpus_of(entry.scenario):
+                gpu_runs.check_recordable(entry)
+        self._benches = Benches(target, runtime, entries, store, progress)
+        self.target = self._benches.target
+        self.facts: Facts | None = None
+
+    def close(self) -> None:
+        self._benches.close()
+
+    def judge(self, entry: Entry, repeat: int = 1) -> Result:
+        [result] = self.judge_all([entry], repeat)
+        return result
+
+    def judge_all(self, entries: Sequence[Entry], repeat: int = 1) -> Generator[Result, None, None]:
+        """Each result once it is reached, in any order. Close it to stop what is under way.
+
+        Raises HostError if the target cannot be built, which no scenario would survive.
+        """
+        # Building takes a while and tells of it, so it stays in the thread that a signal reaches.
+        ready: list[tuple[Entry, Bench]] = []
+        for entry in entries:
+            try:
+                bench = self._bench_for(Placement(entry.scenario, self._device))
+            except Unsupported as error:
+                yield self._result(entry, decide([], not_run=[NotRun(FAULT, str(error))]))
+            else:
+                bench.prepare()
+                ready.append((entry, bench))
+        # Enough to keep the host busy. With more, each result would only come later.
+        at_once = max((min(b.room.jobs, int(b.room.cpus) + 1) for _, b in ready), default=1)
+        pool = ThreadPoolExecutor(at_once)
+        try:
+            trials = [pool.submit(self._judge, entry, bench, repeat) for entry, bench in ready]
+            for trial in as_completed(trials):
+                yield trial.result()
+        finally:
+            self._benches.cancel.set()
+            pool.shutdown(cancel_futures=True)
+            self._benches.cancel.clear()
+
+    def _judge(self, entry: Entry, bench: Bench, repeat: int) -> Result:
+        trial = Trial(entry, Placement(entry.scenario, self._device), bench, repeat)
+        try:
+            decision = trial.conduct()
+            self.facts = bench.facts
+        except Unprobeable as failure:
+            decision = failure.decision
+            trial.runs.append(failure.run)
+        except (HostError, InputError) as error:
+            decision = Decision(Verdict.INCONCLUSIVE, str(error))
+        result = self._result(entry, decision, bench.runtime.name, trial.runs, trial.not_run)
+        # At once, so that an invocation which is cut short keeps what it has shown.
+        if self._record and gpu_runs.ran_on_gpu(result):
+            gpu_runs.record(entry, result, bench.runtime.describe_gpus(), bench.facts.versions)
+        return result
+
+    def _result(
+        self,
+        entry: Entry,
+        decision: Decision,
+        runtime: str | None = None,
+        runs: Sequence[Run] = (),
+        not_run: Sequence[NotRun] = (),
+    ) -> Result:
+        return Result(
+            id=entry.scenario.id,
+            title=entry.scenario.title,
+            target=self.target.name,
+            runtime=runtime,
+            device=Placement(entry.scenario, self._device).device,
+            gpus=gpus_of(entry.scenario),
+            verdict=decision.verdict,
+            reason=decision.reason,
+            fixes={name: describe(fix) or name for name, fix in entry.scenario.fixes.items()},
+            workarounds=tuple(self.facts.workarounds(entry.scenario.unmask)) if self.facts else (),
+            runs=tuple(runs),
+            not_run=tuple(not_run),
+        )
+
+    def _bench_for(self, placement: Placement) -> Bench:
+        """The first runtime that can run the control and the fault. All cases then share it."""
+
+        def check(bench: Bench) -> None:
+            for case in (CONTROL, FAULT):
+                bench.check(placement.conditions(case))
+
+        return self._benches.first(check)

@@ -1,0 +1,69 @@
+"""The cases of one scenario, each run only if the ones before it call for that."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from harness.core.errors import Unsupported
+from harness.core.record import Record
+from harness.diagnosis.outcome import Outcome, assess, reproducing_outcome
+from harness.results.verdict import Decision, NotRun, Run, decide
+from harness.runner.runner import Bench
+from harness.scenario.cases import CONTROL, FAULT, UNMASKED, Case, remedies
+from harness.scenario.catalogue import Entry
+from harness.scenario.devices import Placement
+
+
+class Trial:
+    def __init__(self, entry: Entry, placement: Placement, bench: Bench, repeat: int) -> None:
+        self.runs: list[Run] = []
+        self.not_run: list[NotRun] = []
+        self._entry = entry
+        self._scenario = entry.scenario
+        self._placement = placement
+        self._bench = bench
+        self._repeat = repeat
+        self._control: Record | None = None
+
+    def conduct(self) -> Decision:
+        facts = self._bench.facts
+        lacking = facts.lacking(self._placement.needs)
+        workarounds = facts.workarounds(self._scenario.unmask)
+        symptom = reproducing_outcome(self._scenario.symptom)
+        if not lacking and self._run(CONTROL) == {Outcome.CLEAN}:
+            fault = self._run(FAULT)
+            if fault == {symptom}:
+                self._run(*remedies(self._scenario))
+            elif fault == {Outcome.CLEAN} and workarounds:
+                self._run(UNMASKED)
+        return decide(
+            self.runs,
+            symptom=symptom,
+            lacking=lacking,
+            not_run=self.not_run,
+            workarounds=workarounds,
+        )
+
+    def _run(self, *cases: Case) -> set[Outcome]:
+        """Side by side, as far as they are admitted, and noted in the order given."""
+        with ThreadPoolExecutor(self._bench.room.jobs) as pool:
+            for ends in pool.map(self._repeats, cases):
+                self.runs += [end for end in ends if isinstance(end, Run)]
+                self.not_run += [end for end in ends if isinstance(end, NotRun)]
+        if any(case in cases for case, _ in self.not_run):
+            return set()
+        return {run.outcome for run in self.runs if run.case in cases}
+
+    def _repeats(self, case: Case) -> Sequence[Run | NotRun]:
+        conditions = self._placement.conditions(case)
+        peak = self._control.peak_memory if self._control else None
+        runs: list[Run] = []
+        for index in range(self._repeat):
+            try:
+                record = self._bench.run(self._entry, conditions, peak, index)
+            except Unsupported as error:
+                return [*runs, NotRun(case, str(error))]
+            finding = assess(record, self._scenario.symptom, self._control)
+            runs.append(self._bench.summarise(case, record, finding))
+        if case == CONTROL:
+            self._control = record
+        return runs

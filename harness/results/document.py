@@ -1,0 +1,231 @@
+"""The results file, format 1. Keys are only ever added, and each addition has a default.
+
+The docstrings here are the descriptions in docs/results.schema.json.
+"""
+
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Literal
+
+from harness.core.facts import BakedSetting
+from harness.diagnosis.outcome import Outcome
+from harness.profiles.profile import Edit
+from harness.results.result import Status, exit_code, is_reference, status_of
+from harness.results.verdict import Verdict
+from harness.scenario.devices import Device
+
+FORMAT: Literal[1] = 1
+# The ids that are no scenario's.
+COMMAND_ID = "command"
+NOTHING_JUDGED = "nothing-judged"
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunEntry:
+    """One container. Sizes are bytes; `log` is the path of its output.
+
+    `samples` are [seconds, shm, memory], thinned with their peaks kept; of the repeats of a case
+    that end alike, only the first three have them. `lines` are those of the log that matter.
+    """
+
+    case: str
+    outcome: Outcome
+    detail: str = ""
+    exit_code: int | None
+    seconds: float
+    log: str
+    lines: tuple[str, ...] = ()
+    shm_limit: int | None = None
+    memory_limit: int | None = None
+    samples: tuple[tuple[float, int, int | None], ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class NotRunEntry:
+    """A case that the host could not run."""
+
+    case: str
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScenarioEntry:
+    """A scenario's verdict, and the runs that it rests on.
+
+    `fixes` says what each declared fix sets. `workarounds` are those that the target has baked in.
+    `device` is where it was to run, and `gpus` how many the scenario itself names.
+    """
+
+    id: str
+    title: str = ""
+    verdict: Verdict
+    reason: str
+    runtime: str | None = None
+    device: Device = "cpu"
+    gpus: int = 0
+    fixes: dict[str, str] = field(default_factory=dict)
+    workarounds: tuple[str, ...] = ()
+    runs: tuple[RunEntry, ...]
+    not_run: tuple[NotRunEntry, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class TargetEntry:
+    """What was under test, and what probing found in it. `features` are as a scenario's `needs`."""
+
+    name: str
+    digest: str
+    versions: dict[str, str]
+    features: tuple[str, ...] = ()
+    settings: tuple[BakedSetting, ...] = ()
+
+    @property
+    def libraries(self) -> dict[str, str]:
+        """The versions, and "" for a torch or an MPI whose version could not be read."""
+        known = {*self.versions, *(["mpi"] if self.versions.keys() & {"openmpi", "mpich"} else [])}
+        unversioned = [name for name in ("torch", "mpi") if name in set(self.features) - known]
+        return {**self.versions, **dict.fromkeys(unversioned, "")}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProfileEntry:
+    """The user's file, and how it was read. `limits` is in words."""
+
+    file: str
+    platform: str
+    selected: str | None = None
+    limits: str
+    assumed: tuple[str, ...] = ()
+    dropped: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class DemandEntry:
+    """What the workloads asked for, before any clamp, beside the most that the profile's shm bears.
+
+    `largest_batch_bytes` is null where the profile does not bound shm, or no batch uses it.
+    """
+
+    ranks: int
+    workers: int
+    batch_bytes: int
+    shm_needed: int
+    shm: int | Literal["host"]
+    largest_batch_bytes: int | None
+
+
+@dataclass(frozen=True)
+class Clamp:
+    """A setting of the profile that was tighter in the runs."""
+
+    limit: str
+    wanted: str
+    used: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class FindingEntry:
+    """Something that decides the gate and is no scenario's: a lost library, say."""
+
+    id: str
+    verdict: Verdict
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class FixEntry:
+    """A change with which the scenarios in `proved_on` ran clean on this target.
+
+    `edits` are in the syntax of the profile. If the platform has none, `inexpressible` says so.
+    """
+
+    summary: str
+    proved_on: tuple[str, ...]
+    edits: tuple[Edit, ...] = ()
+    inexpressible: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class GateEntry:
+    """What only `gate` writes."""
+
+    profile: ProfileEntry
+    demand: DemandEntry
+    baseline: str | None = None
+    command: str | None = None
+    findings: tuple[FindingEntry, ...] = ()
+    fixes: tuple[FixEntry, ...] = ()
+    clamps: tuple[Clamp, ...] = ()
+    not_tested: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Waiver:
+    """In a baseline: lets a scenario or a finding fail, up to and on the day that it expires."""
+
+    id: str
+    reason: str
+    expires: date
+
+
+@dataclass(frozen=True, kw_only=True)
+class IncompleteEntry:
+    """Why the work did not reach its end. `pending` are the scenarios that have no verdict."""
+
+    reason: str
+    pending: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return self.reason + (f"; no verdict on {', '.join(self.pending)}" if self.pending else "")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShardEntry:
+    """Part `index` of `count`, from 1.
+
+    `selection` are the scenarios that all parts together judge on this target, and `targets` all
+    that were split with it.
+    """
+
+    index: int
+    count: int
+    selection: tuple[str, ...] = ()
+    targets: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResultsFile:
+    """What `ddp-harness run`, `gate` and `merge` write, and what a baseline is.
+
+    Unless `incomplete` is null, the file is no success, whatever its verdicts.
+    """
+
+    format: Literal[1]
+    target: TargetEntry
+    scenarios: tuple[ScenarioEntry, ...]
+    gate: GateEntry | None = None
+    waivers: tuple[Waiver, ...] = ()
+    incomplete: IncompleteEntry | None = None
+    shard: ShardEntry | None = None
+
+    def status_of(self, scenario: ScenarioEntry) -> Status:
+        myths = [run.outcome for run in scenario.runs if run.case.startswith("myth[")]
+        on_reference = is_reference(self.target.name, scenario.device, scenario.gpus)
+        return status_of(scenario.verdict, on_reference and not self.gate, myths)
+
+    @property
+    def is_one_of_several(self) -> bool:
+        """Then it is for `merge` to say whether anything was judged."""
+        return self.shard is not None and self.shard.count > 1
+
+    @property
+    def statuses(self) -> list[Status]:
+        findings = self.gate.findings if self.gate else ()
+        of_findings = [status_of(finding.verdict, on_reference=False) for finding in findings]
+        of_the_rest = [Status.CANNOT_TELL] if self.incomplete else []
+        return [*map(self.status_of, self.scenarios), *of_findings, *of_the_rest]
+
+    @property
+    def exit_code(self) -> int:
+        return exit_code(self.statuses)

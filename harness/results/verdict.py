@@ -1,0 +1,130 @@
+"""The verdict of a scenario on a target: a pure and total function of its outcomes."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import NamedTuple
+
+from harness.core.record import Sample
+from harness.diagnosis.outcome import Outcome
+from harness.scenario.cases import CONTROL, FAULT, UNMASKED, Case
+
+
+class Verdict(str, Enum):
+    NOT_APPLICABLE = "not-applicable"
+    UNSUPPORTED = "unsupported"
+    BROKEN = "broken"
+    INCONCLUSIVE = "inconclusive"
+    FIX_FAILED = "fix-failed"
+    REPRODUCED = "reproduced"
+    MITIGATED = "mitigated"
+    NOT_REPRODUCED = "not-reproduced"
+    # The gate's, which also has the first four.
+    PASSED = "passed"
+    NOISY = "noisy"
+    FAILED = "failed"
+    WAIVED = "waived"
+    BLOCKED = "blocked"
+
+
+@dataclass(frozen=True)
+class Run:
+    """What the verdict and the reports need of one record."""
+
+    case: Case
+    outcome: Outcome
+    detail: str = ""
+    exit_code: int | None = None
+    seconds: float = 0.0
+    log: str = ""
+    lines: tuple[str, ...] = ()
+    shm_limit: int | None = None
+    memory_limit: int | None = None
+    samples: tuple[Sample, ...] = ()
+
+
+class NotRun(NamedTuple):
+    """A case that this host cannot run."""
+
+    case: Case
+    reason: str
+
+
+class Decision(NamedTuple):
+    verdict: Verdict
+    reason: str
+
+
+def decide(
+    runs: Sequence[Run],
+    *,
+    symptom: Outcome = Outcome.SYMPTOM,
+    lacking: Sequence[str] = (),
+    not_run: Sequence[NotRun] = (),
+    workarounds: Sequence[str] = (),
+) -> Decision:
+    """`symptom` is the outcome that the scenario declares as its failure."""
+    if lacking:
+        return Decision(Verdict.NOT_APPLICABLE, f"the target lacks {', '.join(lacking)}")
+    for case, reason in not_run:
+        if case in (CONTROL, FAULT):
+            return Decision(Verdict.UNSUPPORTED, reason)
+    for run in runs:
+        # An invalid run is the host's failure, and says nothing against the target.
+        if run.case == CONTROL and run.outcome not in (Outcome.CLEAN, Outcome.INVALID):
+            return Decision(Verdict.BROKEN, _ended(run))
+    if doubt := _doubt(runs, symptom):
+        return Decision(Verdict.INCONCLUSIVE, doubt)
+    showing = [run.case for run in runs if run.outcome == symptom]
+    if failed := sorted({str(case) for case in showing if case.kind == "fix"}):
+        return Decision(Verdict.FIX_FAILED, f"the symptom still shows with {', '.join(failed)}")
+    if FAULT in showing:
+        return Decision(Verdict.REPRODUCED, _reproduced(runs, symptom))
+    return _after_clean_fault(runs, symptom, ", ".join(workarounds) or "a workaround")
+
+
+def _after_clean_fault(runs: Sequence[Run], symptom: Outcome, setting: str) -> Decision:
+    unmasked = next((run for run in runs if run.case == UNMASKED), None)
+    if unmasked and unmasked.outcome == symptom:
+        return Decision(Verdict.MITIGATED, f"the target sets {setting}, and still needs it")
+    reason = f"the fault was in force, and the run was clean{_times(runs)}"
+    if unmasked:
+        reason += f"; the target sets {setting}, and without it {_ended(unmasked)}"
+    return Decision(Verdict.NOT_REPRODUCED, reason)
+
+
+def _doubt(runs: Sequence[Run], symptom: Outcome) -> str | None:
+    outcomes: dict[Case, list[Outcome]] = {}
+    for run in runs:
+        decisive = run.case.kind in ("control", "fault", "fix")
+        if decisive and run.outcome not in (Outcome.CLEAN, symptom):
+            return _ended(run)
+        outcomes.setdefault(run.case, []).append(run.outcome)
+    for case in (CONTROL, FAULT):
+        if case not in outcomes:
+            return f"{case} has no result"
+    for case, seen in outcomes.items():
+        if len(set(seen)) > 1:
+            counts = (f"{one.value} {k} of {len(seen)}" for one, k in Counter(seen).most_common())
+            return f"repeats of {case} disagree: {', '.join(counts)}"
+    return None
+
+
+def _reproduced(runs: Sequence[Run], symptom: Outcome) -> str:
+    fixes = len({run.case for run in runs if run.case.kind == "fix"})
+    times = _times(runs)
+    showed = f"the symptom showed{times}"
+    if symptom == Outcome.NOISY:
+        showed = f"the noise showed{times}, with results equal to the control's"
+    return f"{showed}; {fixes} {'fix' if fixes == 1 else 'fixes'} proved"
+
+
+def _times(runs: Sequence[Run]) -> str:
+    """By now the repeats are known to agree."""
+    repeats = sum(run.case == FAULT for run in runs)
+    return f" {repeats} of {repeats} times" if repeats > 1 else ""
+
+
+def _ended(run: Run) -> str:
+    return f"{run.case} ended as {run.outcome.value}" + (f": {run.detail}" if run.detail else "")

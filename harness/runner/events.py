@@ -1,0 +1,149 @@
+"""Reads the supervisor's events. It runs on the target's Python, so they are only data."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from harness.core import typed_json
+from harness.core.errors import NoSuchCommand
+from harness.core.record import Record, Report, Sample
+from harness.core.sizes import MIB
+from harness.core.spec import Spec
+from harness.inside.kernel import ULIMITS
+from harness.inside.layout import MOST_REPORTED_BYTES, MOST_REPORTS, MOST_STACK_CHARACTERS
+from harness.results.excerpt import thinned
+from harness.runner.capped_log import CappedLog
+
+# Longer than any event that the supervisor writes.
+MOST_LINE = 3 * MIB
+MOST_SAMPLES = 20_000
+_MOST_READBACK = 16 << 10
+_TROUBLE_WIDTH = 200
+
+
+@dataclass(frozen=True)
+class _Readback:
+    """The keys that are used for more than a test of equality."""
+
+    ulimits: Mapping[str, tuple[int, int]]
+    host_swap: int
+    ptrace_scope: int | None
+    cpus: float | None = None
+
+
+@dataclass(frozen=True)
+class _Log:
+    data: str
+
+
+@dataclass(frozen=True)
+class _Sample:
+    sample: tuple[float, int, int | None]
+
+
+@dataclass(frozen=True)
+class _Stacks:
+    text: str
+    stuck: bool | None
+
+
+@dataclass(frozen=True)
+class _End:
+    exit_code: int | None
+    oom_kills: int | None
+    memory_limit_hits: int | None
+    pids_limit_hits: int | None
+    peak_memory: int | None
+    reports: list[str]
+    unread_report: str | None
+
+
+class Events:
+    def __init__(self, watched: Iterable[re.Pattern[str]] = ()) -> None:
+        self.has_ended = False
+        self._fields: dict[str, Any] = {}
+        self._samples: list[Sample] = []
+        self._log = CappedLog(watched)
+        self._unfinished = bytearray()
+
+    def take(self, piece: bytes) -> None:
+        """The next piece of the container's output, cut anywhere."""
+        *finished, rest = piece.split(b"\n")
+        for line in finished:
+            if not self.has_ended:
+                self._take_line(bytes(self._unfinished + line))
+            self._unfinished.clear()
+        self._unfinished += b"" if self.has_ended else rest
+        if len(self._unfinished) > MOST_LINE:
+            self._log.add(self._unfinished)
+            self._unfinished.clear()
+
+    def record(self, spec: Spec, seconds: float, **ending: Any) -> Record:
+        """`ending` are the fields of the record that only the harness can know."""
+        if self._unfinished and not self._unfinished.startswith(b'{"'):  # not an event cut short
+            self._log.add(self._unfinished + b"\n")
+        fields = {**self._fields, **ending, "samples": tuple(self._samples)}
+        return Record(spec=spec, seconds=seconds, log=self._log.text(), **fields)
+
+    def _take_line(self, line: bytes) -> None:
+        """A line that is no event is from runc or from the interpreter, and belongs in the log."""
+        if line and not (line.startswith(b'{"') and self._took_event(line)):
+            self._log.add(line + b"\n")
+
+    def _took_event(self, line: bytes) -> bool:
+        try:
+            event = typed_json.parse(line)
+            if "readback" in self._fields:
+                return self._took_later_event(event)
+            return len(line) <= _MOST_READBACK and self._took_first_event(event)
+        except ValueError:
+            return False
+
+    def _took_first_event(self, event: dict[str, Any]) -> bool:
+        if event.get("event") == "old-python":
+            raise NoSuchCommand("the target's Python is older than 3.6", "Use a newer one.")
+        if event.get("event") != "limits":
+            return False
+        if typed_json.build(_Readback, event.get("readback")).ulimits.keys() != set(ULIMITS):
+            return False
+        self._fields["readback"] = event["readback"]
+        return True
+
+    def _took_later_event(self, event: dict[str, Any]) -> bool:
+        match event.get("event"):
+            case "log":
+                self._log.add(typed_json.build(_Log, event).data.encode("latin-1"))
+            case "sample":
+                self._take_sample(Sample(*typed_json.build(_Sample, event).sample))
+            case "stacks":
+                part = typed_json.build(_Stacks, event)
+                text = self._fields.get("stacks", "") + part.text
+                self._fields.update(stacks=text[:MOST_STACK_CHARACTERS], stuck=part.stuck)
+            case "end":
+                self._take_end(typed_json.build(_End, event))
+            case _:
+                return False
+        return True
+
+    def _take_sample(self, sample: Sample) -> None:
+        self._samples.append(sample)
+        if len(self._samples) > MOST_SAMPLES:
+            self._samples = list(thinned(self._samples, groups=MOST_SAMPLES // 8))
+
+    def _take_end(self, end: _End) -> None:
+        if len(end.reports) > MOST_REPORTS or sum(map(len, end.reports)) > MOST_REPORTED_BYTES:
+            raise typed_json.Misshapen("the supervisor reads no more than its limits")
+        reports, trouble = [], end.unread_report
+        for text in end.reports:
+            try:
+                reports.append(typed_json.build(Report, typed_json.parse(text)))
+            except typed_json.Misshapen as error:
+                trouble = trouble or f"a result is damaged: {error}"
+        self._fields.update(
+            asdict(end),
+            timed_out=end.exit_code is None,
+            reports=tuple(sorted(reports, key=lambda report: report.rank)),
+            unread_report=trouble and trouble[:_TROUBLE_WIDTH],
+        )
+        self.has_ended = True

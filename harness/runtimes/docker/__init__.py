@@ -1,0 +1,1 @@
+"""The runtime behind Docker's API, which Podman offers too."""

@@ -1,0 +1,244 @@
+"""The Engine API runtime. Nothing is mounted from the host, so the engine may be remote."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from typing import Any
+
+from docker.errors import APIError
+
+from harness.core.errors import HostError, Unsupported, one_line
+from harness.core.limits import CPU_PERIOD_MICROSECONDS, Limits
+from harness.host.progress import Progress
+from harness.inside import layout
+from harness.inside.kernel import OOM_EXEMPT
+from harness.runtimes import cdi, owner
+from harness.runtimes.docker import podman, removal
+from harness.runtimes.docker.attachment import Attachment
+from harness.runtimes.docker.client import Client
+from harness.runtimes.docker.engine import engine_errors
+from harness.runtimes.docker.images import ensure_imported
+from harness.runtimes.filesystem import Filesystem, Image, Tree
+from harness.runtimes.obstacles import (
+    TOOLKIT_WAY_OUT,
+    cgroup_obstacles,
+    start_failure,
+    too_few_gpus,
+)
+from harness.runtimes.protocol import HOSTNAME, SCRATCH_BYTES, Container, Obstacle
+from harness.runtimes.runc.oci import masked_paths
+from harness.runtimes.seccomp import syscall_filter
+
+_INFO_FLAGS = {"memory": "MemoryLimit", "pids": "PidsLimit", "cpu": "CpuCfsQuota"}
+_EMPTY = Tree(label="empty", folders={}, links={}, env={})
+# The engine's words, and its NVIDIA hook's. Any other failure may be the empty image's doing.
+_NO_GPU = re.compile(
+    r"(could not select device driver|no known GPU vendor|unresolvable CDI devices"
+    r"|nvidia-container-cli: (device|initialization) error).*"
+)
+
+
+class Docker:
+    name = "docker"
+
+    def __init__(self, client: Client, progress: Progress) -> None:
+        self._client = client
+        self._progress = progress
+        with engine_errors("describing itself"):
+            self._info = client.info()
+        self._cgroup_version = int(str(self._info.get("CgroupVersion") or 1).lstrip("v"))
+        self.host_memory = int(self._info["MemTotal"])
+        self.host_cpus = int(self._info["NCPU"])
+        self._podman = podman.is_podman(self._info)
+        if self._podman:
+            podman.check_reachable(client)
+        self._cdi_gpus = cdi_gpus(self._info)
+        self._gpu_refusals: dict[int, str | None] = {}
+        self._imported: dict[Image, Tree] = {}
+
+    def close(self) -> None:
+        self._client.close()
+
+    def describe(self) -> str:
+        kind = "Podman" if self._podman else "engine"
+        return f"{kind} {self._info['ServerVersion']}, cgroup v{self._cgroup_version}"
+
+    def describe_gpus(self) -> str:
+        if self._cdi_gpus:
+            return f"{len(self._cdi_gpus)}, through CDI"
+        return "through the NVIDIA Container Toolkit"
+
+    def obstacles(self, limits: Limits) -> list[Obstacle]:
+        return self._gpu_obstacles(limits.gpus or 0) + cgroup_obstacles(
+            limits,
+            version=self._cgroup_version,
+            controllers=[name for name, flag in _INFO_FLAGS.items() if self._info.get(flag)],
+            swap_accounting=bool(self._info.get("SwapLimit")),
+            kernel=self._info["KernelVersion"],
+            privileged="name=rootless" not in (self._info.get("SecurityOptions") or ()),
+            way_out="Use an engine that runs as root, or delegate that controller to this one.",
+        )
+
+    def _gpu_obstacles(self, wanted: int) -> list[Obstacle]:
+        if self._cdi_gpus or not wanted:
+            return too_few_gpus(wanted, len(self._cdi_gpus))
+        if self._podman:
+            return [podman.NO_GPUS]
+        if wanted not in self._gpu_refusals:
+            self._gpu_refusals[wanted] = self._gpu_refusal(wanted)
+        if refusal := self._gpu_refusals[wanted]:
+            cause = f"the engine refuses {wanted} GPU(s) ({refusal})"
+            return [Obstacle("gpus", cause, TOOLKIT_WAY_OUT)]
+        return []
+
+    def _gpu_refusal(self, wanted: int) -> str | None:
+        """Only a start shows it. An empty image gets that far, and spares building the target."""
+        try:
+            empty = Image(ensure_imported(self._client, _EMPTY, lambda _: None))
+            with self.start(empty, Limits(gpus=wanted), ["nothing"], lifetime=60):
+                return None
+        except HostError as error:
+            found = _NO_GPU.search(error.cause)
+            return found[0] if found else None
+
+    def prepare(self, filesystem: Filesystem) -> Filesystem:
+        if isinstance(filesystem, Image):
+            return filesystem
+        image = Image(ensure_imported(self._client, filesystem, self._progress))
+        self._imported[image] = filesystem
+        return image
+
+    @contextmanager
+    def start(
+        self, filesystem: Filesystem, limits: Limits, command: Sequence[str], lifetime: float
+    ) -> Iterator[Container]:
+        if isinstance(filesystem, Image) and filesystem in self._imported:
+            # If another cache imported it, that one may have evicted it since.
+            filesystem = self.prepare(self._imported[filesystem])
+        assert isinstance(filesystem, Image), "it has been through prepare()"
+        address = {"settings": self._client.settings}
+        claim = owner.claim("docker", {**address, "creating": filesystem.id})
+        labels = removal.labels(claim, lifetime)
+        config = {**self._config(limits, command), "Image": filesystem.id, "Labels": labels}
+        answered = False
+
+        def remove() -> None:
+            # A creation that got no answer may yet end in a container, which the warden awaits.
+            if removal.remove(self._client, claim.name) or answered:
+                claim.release()
+
+        try:
+            with engine_errors("creating a container"):
+                try:
+                    reply = self._client.create_container_from_config(config, claim.name)
+                except APIError:
+                    answered = True
+                    raise
+                answered = True
+            claim.note(address)
+            self._check_warnings(reply.get("Warnings") or ())
+            # Podman sets the container up at this point, and Docker only at the start.
+            with engine_errors("attaching to a container"), _start_errors(command[0]):
+                attachment = Attachment(self._client, claim.name, lifetime)
+            with closing(attachment):
+                with engine_errors("starting a container"), _start_errors(command[0]):
+                    self._client.start(claim.name)
+                attachment.begin()
+                yield attachment
+        except BaseException:
+            with suppress(HostError):  # which would hide the first error, or swallow a Ctrl-C
+                remove()
+            raise
+        remove()
+
+    def _check_warnings(self, warnings: Sequence[str]) -> None:
+        # An engine drops a limit that its kernel lacks, and only warns.
+        if dropped := [warning for warning in warnings if "discarded" in warning.lower()]:
+            cause = f"the engine dropped a limit: {one_line(dropped[0])}"
+            raise Unsupported(cause, "Run `ddp-harness doctor` to see what it can impose.")
+
+    def _config(self, limits: Limits, command: Sequence[str]) -> dict[str, Any]:
+        return {
+            # The image's own ENTRYPOINT may print, ignore its arguments or start a job of its own.
+            "Entrypoint": list(command[:1]),
+            "Cmd": list(command[1:]),
+            "Hostname": HOSTNAME,
+            "User": "{}:{}".format(*limits.user) if limits.user else "",
+            # CUDA images ask for every GPU, and get them where NVIDIA's runtime is the default.
+            "Env": [] if limits.gpus and not self._cdi_gpus else ["NVIDIA_VISIBLE_DEVICES=void"],
+            "AttachStdin": True,
+            "OpenStdin": True,
+            "StdinOnce": True,
+            "Healthcheck": {"Test": ["NONE"]},
+            "HostConfig": self._host_config(limits),
+        }
+
+    def _host_config(self, limits: Limits) -> dict[str, Any]:
+        tmpfs = {layout.ROOT: f"mode=1777,size={SCRATCH_BYTES}"}
+        if limits.read_only and self._podman:
+            tmpfs.update(podman.READ_ONLY_FOLDERS)
+        if limits.tmp:
+            tmpfs["/tmp"] = f"exec,mode=1777,size={limits.tmp}"
+        on_v2 = self._cgroup_version == 2
+        killer_off = {"OomScoreAdj": OOM_EXEMPT} if on_v2 else {"OomKillDisable": True}
+        config = {
+            "AutoRemove": True,
+            "Init": False,
+            "LogConfig": {"Type": "none"},
+            "NetworkMode": "none",
+            "ExtraHosts": [f"{HOSTNAME}:127.0.0.1"],
+            "IpcMode": "private",
+            "CgroupnsMode": "private" if on_v2 else None,
+            "CapDrop": ["ALL"],
+            "CapAdd": limits.capabilities,
+            "SecurityOpt": self._security_options(limits),
+            "MaskedPaths": masked_paths(limits, self.host_cpus),  # an old engine masks less
+            "Tmpfs": tmpfs,
+            "ShmSize": limits.shm,
+            "Memory": limits.memory,
+            "MemorySwap": limits.memory_and_swap if self._info.get("SwapLimit") else None,
+            **(killer_off if limits.oom_killer is False else {}),
+            "PidsLimit": limits.pids,
+            "CpuQuota": limits.cpu_quota,
+            "CpuPeriod": CPU_PERIOD_MICROSECONDS if limits.cpus else None,
+            "Ulimits": [
+                {"Name": name, "Soft": soft, "Hard": hard}
+                for name, (soft, hard) in (limits.ulimits or {}).items()
+            ],
+            "ReadonlyRootfs": limits.read_only,
+            "DeviceRequests": [self._gpu_request(limits.gpus)] if limits.gpus else None,
+        }
+        return {key: value for key, value in config.items() if value is not None}
+
+    def _security_options(self, limits: Limits) -> list[str]:
+        profile = json.dumps(syscall_filter(limits))
+        if limits.seccomp is False:
+            profile = "unconfined"
+        elif self._podman:
+            profile = podman.filter_file(profile)
+        options = ["no-new-privileges", f"seccomp={profile}"]
+        if self._podman:  # which ignores MaskedPaths
+            options.append(f"mask={':'.join(masked_paths(limits, self.host_cpus))}")
+        return options
+
+    def _gpu_request(self, count: int) -> dict[str, Any]:
+        if self._cdi_gpus:
+            return {"Driver": "cdi", "DeviceIDs": self._cdi_gpus[:count]}
+        # "compute" brings libcuda and "utility" NVML, whatever the image asks for. NCCL needs both.
+        return {"Driver": "nvidia", "Count": count, "Capabilities": [["gpu", "compute", "utility"]]}
+
+
+@contextmanager
+def _start_errors(program: str) -> Iterator[None]:
+    try:
+        yield
+    except APIError as error:
+        raise start_failure(str(error.explanation), program) from None
+
+
+def cdi_gpus(info: Mapping[str, Any]) -> list[str]:
+    """Each whole GPU once: an engine lists it by UUID too, beside "all" and any MIG slices."""
+    names = (device.get("ID", "") for device in info.get("DiscoveredDevices") or ())
+    matches = (re.fullmatch(rf"{re.escape(cdi.KIND)}=(\d+)", name) for name in names)
+    return [match[0] for match in sorted(filter(None, matches), key=lambda match: int(match[1]))]

@@ -1,0 +1,41 @@
+"""Removes what a harness process left, once that process is gone. See `owner`."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from harness.core.errors import HostError
+from harness.host import paths
+from harness.runtimes import owner
+from harness.runtimes.protocol import patience
+
+
+def take_over(folder: str) -> None:
+    """An engine that is restarting is waited for. After that, the folder stays for `clean`."""
+    give_up = time.monotonic() + patience()
+    while time.monotonic() < give_up:
+        with suppress(HostError):
+            sweep(Path(folder))
+            return
+        time.sleep(1)
+
+
+def sweep(folder: Path) -> int:
+    """Returns how many containers it removed. Raises HostError if one is left, with the folder."""
+    # All at once, so that neither a silent engine nor their number holds any of them up.
+    with ThreadPoolExecutor(32) as pool:
+        removals = [pool.submit(_remove, *claimed) for claimed in owner.claims(folder)]
+    removed = sum(removal.result() for removal in removals)
+    paths.remove_tree(folder)
+    return removed
+
+
+def _remove(claim: owner.Claim, address: Any) -> bool:
+    if claim.runtime == "runc":
+        from harness.runtimes.runc.removal import remove_abandoned
+    else:
+        from harness.runtimes.docker.removal import remove_abandoned
+
+    return remove_abandoned(claim, address)

@@ -1,0 +1,202 @@
+"""The embedded runtime: runc, as root or rootless, with no daemon."""
+
+import json
+import os
+import re
+import resource
+import socket
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+
+from harness.core.errors import HostError, Unsupported, one_line
+from harness.core.limits import UNLIMITED, Limits
+from harness.host.progress import Progress
+from harness.inside import procfs
+from harness.inside.kernel import ULIMITS
+from harness.runtimes import owner
+from harness.runtimes.filesystem import (
+    Filesystem,
+    Tree,
+    host_system,
+    with_links_kept_below,
+    write_skeleton,
+)
+from harness.runtimes.obstacles import cgroup_obstacles, start_failure, too_few_gpus
+from harness.runtimes.protocol import HOSTNAME, Container, Obstacle
+from harness.runtimes.runc import cgroups, nvidia, oci, removal
+from harness.runtimes.runc.binary import find_runc
+from harness.runtimes.runc.privileges import may_exceed_limits, way_to_namespaces
+
+_AS_ROOT_OR_DOCKER = "Run as root, or use --runtime docker."
+_PATIENCE_SECONDS = 30
+
+
+class Runc:
+    name = "runc"
+
+    def __init__(self, progress: Progress) -> None:
+        self._binary = find_runc(progress)
+        self._cgroups = cgroups.detect()
+        self._rootless = os.geteuid() != 0
+        self.host_memory = procfs.host_bytes("MemTotal")
+        self.host_cpus = len(os.sched_getaffinity(0))
+        self._cgroup_failure = None
+        failure = self._trial_failure()
+        if failure and self._cgroups.controllers:  # it may be only the cgroup that is refused
+            self._cgroup_failure = failure
+            self._cgroups = cgroups.Cgroups(version=self._cgroups.version)
+            failure = self._trial_failure()
+        if failure:
+            way_out = way_to_namespaces(self._rootless)
+            raise Unsupported(f"runc cannot start a container here: {failure}", way_out)
+
+    def close(self) -> None:
+        """There is no connection to close."""
+
+    def describe(self) -> str:
+        version = _call([str(self._binary), "--version"]).stdout.partition("\n")[0]
+        user = "rootless" if self._rootless else "as root"
+        return f"{version.replace(' version', '')}, {user}, cgroup v{self._cgroups.version}"
+
+    def obstacles(self, limits: Limits) -> list[Obstacle]:
+        way_out = _AS_ROOT_OR_DOCKER if self._rootless else "Use --runtime docker."
+        if self._rootless and self._cgroups.version == 2:
+            way_out = "Log in to a systemd user session that delegates it, or use --runtime docker."
+        if self._cgroups.systemd:
+            way_out = "Set Delegate=cpu memory pids for user@.service, or use --runtime docker."
+        if self._cgroup_failure:
+            way_out = f"Making one failed ({self._cgroup_failure}). {way_out}"
+        found = cgroup_obstacles(
+            limits,
+            version=self._cgroups.version,
+            controllers=self._cgroups.controllers,
+            swap_accounting=self._cgroups.swap_accounting,
+            kernel=os.uname().release,
+            privileged=may_exceed_limits(),
+            way_out=way_out,
+        )
+        return [*self._gpu_obstacles(limits.gpus or 0), *found, *self._process_obstacles(limits)]
+
+    def describe_gpus(self) -> str:
+        return self._driver.describe()
+
+    @cached_property
+    def _driver(self) -> nvidia.Driver:
+        return nvidia.find_driver()
+
+    def _gpu_obstacles(self, wanted: int) -> list[Obstacle]:
+        try:
+            return too_few_gpus(wanted, len(self._driver.gpus)) if wanted else []
+        except Unsupported as error:
+            return [Obstacle("gpus", error.cause, error.way_out)]
+
+    def _process_obstacles(self, limits: Limits) -> Iterator[Obstacle]:
+        held = procfs.capabilities("CapEff")
+        if self._rootless and limits.user not in (None, (0, 0)):
+            yield Obstacle("user", "a rootless container has one user", _AS_ROOT_OR_DOCKER)
+        if not self._rootless and (missing := set(limits.cap_add or ()) - set(held)):
+            cause = f"the harness itself lacks {', '.join(sorted(missing))}"
+            yield Obstacle("cap_add", cause, "Run it where root has that capability.")
+        for name, (_, hard) in (limits.ulimits or {}).items():
+            ceiling = resource.getrlimit(ULIMITS.index(name))[1]
+            above = ceiling != UNLIMITED and (hard == UNLIMITED or hard > ceiling)
+            if above and not may_exceed_limits():
+                cause = f"this user's hard limit on {name} is {ceiling}"
+                yield Obstacle("ulimits", cause, "Raise it, or use --runtime docker.")
+        if limits.seccomp is False and procfs.table("/proc/self/status").get("Seccomp") == "2":
+            cause = "the harness itself runs under a system-call filter"
+            yield Obstacle("seccomp", cause, "Run it outside that sandbox.")
+
+    def prepare(self, filesystem: Filesystem) -> Filesystem:
+        return filesystem
+
+    @contextmanager
+    def start(
+        self, filesystem: Filesystem, limits: Limits, command: Sequence[str], lifetime: float
+    ) -> Iterator[Container]:
+        assert isinstance(filesystem, Tree), "images are run by Docker"
+        runc = [str(self._binary), *(["--systemd-cgroup"] if self._cgroups.systemd else [])]
+        if not self._cgroups.controllers:
+            runc.append("--rootless=true")  # which is how runc is told to do without a cgroup
+        claim = owner.claim("runc", runc)
+        name, bundle = claim.name, removal.bundle_of(claim)
+        log = bundle / "runc.log"
+        hosts = f"127.0.0.1 localhost {HOSTNAME}\n"
+        ours, theirs = socket.socketpair()
+        process = None
+        try:
+            write_skeleton(filesystem, bundle / "rootfs", {"/etc/hosts": hosts})
+            if limits.tmp:
+                filesystem = with_links_kept_below(filesystem, "/tmp", bundle / "links")
+            config = oci.configuration(name, filesystem, limits, command, self._cgroups)
+            if limits.gpus:
+                oci.add_gpus(config, self._driver, limits.gpus)
+            (bundle / "config.json").write_text(json.dumps(config))
+            run = ["--log", str(log), "run", "--bundle", str(bundle), name]
+            with removal.sign_of_life(claim) as lock:
+                process = subprocess.Popen(
+                    [*removal.rooted(runc, claim), *run],
+                    stdin=theirs.fileno(),
+                    stdout=theirs.fileno(),
+                    stderr=theirs.fileno(),
+                    pass_fds=[lock],
+                    start_new_session=True,  # Ctrl-C is for the harness, which then cleans up
+                )
+            theirs.close()
+            yield _Connection(ours)
+            if failure := re.search(r'msg="runc run failed: (.*)"', procfs.text(str(log)) or ""):
+                raise start_failure(failure[1], command[0])
+        finally:
+            theirs.close()
+            ours.close()
+            _end(process, claim, runc)
+
+    def _trial_failure(self) -> str | None:
+        """Only trying shows whether a sysctl, AppArmor or a filter forbids namespaces."""
+        capped = {"memory", "pids"} <= self._cgroups.controllers
+        limits = Limits(memory=256 << 20, pids=64) if capped else Limits()
+        output = b""
+        try:
+            with self.start(host_system(), limits, ["echo", "ready"], _PATIENCE_SECONDS) as trial:
+                while piece := trial.receive(_PATIENCE_SECONDS):
+                    output += piece
+        except HostError as error:
+            return error.cause
+        except TimeoutError:
+            pass
+        if b"ready" in output.splitlines():
+            return None
+        return one_line(output.decode(errors="replace")) or "it did not answer"
+
+
+class _Connection:
+    def __init__(self, connection: socket.socket) -> None:
+        self._socket = connection
+
+    def send(self, data: bytes, timeout: float) -> None:
+        self._socket.settimeout(timeout)
+        self._socket.sendall(data)
+
+    def receive(self, timeout: float) -> bytes:
+        self._socket.settimeout(timeout)
+        try:
+            return self._socket.recv(1 << 16)
+        except ConnectionResetError:  # it ended without reading all of its input
+            return b""
+
+
+def _end(process: "subprocess.Popen[bytes] | None", claim: owner.Claim, runc: list[str]) -> None:
+    """`runc run` removes a container that ends. One that sleeps in a full cgroup must be killed."""
+    with suppress(subprocess.TimeoutExpired):
+        if process and process.wait(0.5) >= 0:  # or runc was killed, and cleaned nothing up
+            removal.forget(claim)
+            return
+    removal.remove_abandoned(claim, runc)
+    if process:
+        process.wait()
+
+
+def _call(command: list[str]) -> "subprocess.CompletedProcess[str]":
+    return subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)

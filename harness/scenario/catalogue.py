@@ -1,0 +1,137 @@
+"""Finds scenarios and loads them, with the files that their workloads need."""
+
+import re
+import runpy
+import traceback
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness.core.errors import HarnessError, InputError, one_line, unknown
+from harness.host import paths
+from harness.scenario.declaration import Scenario
+
+DECLARATION = "scenario.py"
+
+_IMPORTS_HARNESS = re.compile(rb"\b(from\s+harness\s+import|import\s+harness)\b")
+_WRITTEN_ID = re.compile(rb"""\bid\s*=\s*["']([\w.-]+)["']""")
+
+
+@dataclass(frozen=True)
+class Entry:
+    scenario: Scenario
+    path: Path
+    # The workload's script and the Python files beside it, by name.
+    files: Mapping[str, str]
+
+
+def is_declaration(path: Path) -> bool:
+    """Reads the file without running it: another project's scenario.py is none of our business."""
+    if path.name != DECLARATION or not path.is_file():
+        return False
+    # Without its NULs UTF-16 is recognised too, and gets Python's error instead of silence.
+    return _IMPORTS_HARNESS.search(path.read_bytes().replace(b"\0", b"")) is not None
+
+
+def load(path: Path) -> list[Entry]:
+    try:
+        values = runpy.run_path(str(path)).values()
+    except (Exception, SystemExit) as error:
+        raise _located(error, path) from None
+    members = (member for value in values for member in _members(value))
+    scenarios = {id(member): member for member in members if isinstance(member, Scenario)}.values()
+    if not scenarios:
+        raise InputError(f"{path} declares no scenario", "Assign one: `scenario = Scenario(...)`.")
+    return [Entry(scenario, path, _workload_files(scenario, path)) for scenario in scenarios]
+
+
+def discover(folders: Sequence[Path] = ()) -> list[Entry]:
+    """The built-in scenarios and the user's: from `folders`, or else from ./scenarios.
+
+    A user's scenario replaces a built-in one that has the same id.
+    """
+    own: list[Path] = []
+    for folder in folders:
+        if not (found := _declarations(folder)):
+            way_out = f"Give a folder that has a {DECLARATION} in or below it."
+            raise InputError(f"there is no scenario in {folder}", way_out)
+        own += found
+    ours = _built_in_declarations()
+    own = [path for path in own or _declarations(Path("scenarios")) if path not in ours]
+    entries = {**_by_id(ours), **_by_id(own)}
+    return [entries[name] for name in sorted(entries)]
+
+
+def built_in() -> list[Entry]:
+    return list(_by_id(_built_in_declarations()).values())
+
+
+def ids_as_written(folders: Sequence[Path] = ()) -> list[str]:
+    """The ids that are spelt out, found without running a declaration: for the Tab key."""
+    places = [paths.bundled("scenarios"), *(folders or [Path("scenarios")])]
+    sources = (path.read_bytes() for place in places for path in _declarations(place))
+    return sorted({name.decode() for source in sources for name in _WRITTEN_ID.findall(source)})
+
+
+def select(entries: Sequence[Entry], ids: Sequence[str]) -> list[Entry]:
+    by_id = {entry.scenario.id: entry for entry in entries}
+    for name in ids:
+        if name not in by_id:
+            raise unknown("scenario", name, by_id)
+    return [by_id[name] for name in dict.fromkeys(ids or by_id)]
+
+
+def without_myths(entry: Entry) -> Entry:
+    """For where only the verdict matters, which no myth changes."""
+    return replace(entry, scenario=replace(entry.scenario, myths={}))
+
+
+def _members(value: object) -> Iterable[object]:
+    if isinstance(value, dict):
+        return value.values()
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _built_in_declarations() -> list[Path]:
+    return _declarations(paths.bundled("scenarios"))
+
+
+def _declarations(folder: Path) -> list[Path]:
+    candidates = [folder] if folder.is_file() else sorted(folder.rglob(DECLARATION))
+    return [path.resolve() for path in candidates if is_declaration(path)]
+
+
+def _by_id(declarations: Iterable[Path]) -> dict[str, Entry]:
+    entries: dict[str, Entry] = {}
+    for entry in (entry for path in dict.fromkeys(declarations) for entry in load(path)):
+        if (first := entries.setdefault(entry.scenario.id, entry)) is not entry:
+            cause = f"{first.path} and {entry.path} both declare {entry.scenario.id!r}"
+            raise InputError(cause, "Give one of them another id.")
+    return entries
+
+
+def _workload_files(scenario: Scenario, declaration: Path) -> dict[str, str]:
+    script = declaration.parent / scenario.workload.script
+    if not script.is_file():
+        cause = f"{declaration}: the workload {script} does not exist"
+        raise InputError(cause, "Create it, or name another with `workload=Workload('FILE')`.")
+    files = {}
+    for path in sorted(script.parent.glob("*.py")):
+        # Editors leave dangling links and metadata files that end in .py too.
+        if path.name != DECLARATION and path.is_file() and not path.name.startswith("."):
+            try:
+                files[path.name] = path.read_text(encoding="utf-8-sig")
+            except UnicodeDecodeError:
+                raise InputError(f"{path} is not UTF-8 text", "Save it as UTF-8.") from None
+    return files
+
+
+def _located(error: BaseException, path: Path) -> InputError:
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [frame.lineno for frame in frames if frame.filename == str(path)]
+    line = lines[-1] if lines else getattr(error, "lineno", None)
+    place = f"{path}:{line}" if line else str(path)
+    if isinstance(error, HarnessError):
+        return InputError(f"{place}: {error.cause}", error.way_out)
+    cause = f"{place}: {type(error).__name__}: {one_line(getattr(error, 'msg', error))}"
+    return InputError(cause, "Correct the declaration; docs/scenarios.md lists its arguments.")

@@ -1,0 +1,54 @@
+"""Where a scenario's ranks compute."""
+
+from dataclasses import dataclass
+from typing import Literal, cast, get_args
+
+from harness.core import checks
+from harness.scenario import cases
+from harness.scenario.conditions import Conditions, environment, launch_of, overlay
+from harness.scenario.declaration import Scenario
+
+Device = Literal["cpu", "cuda"]
+
+# The default target for each.
+REFERENCE = "stack:reference"
+CUDA_REFERENCE = "stack:cuda"
+
+# NCCL's NUMA-aware host memory takes system calls that Docker denies, and so do we. Releases from
+# 2.24 try it unasked, and only the later ones fall back on /dev/shm by themselves.
+_NCCL_AS_UNDER_DOCKER = {"NCCL_CUMEM_HOST_ENABLE": "0"}
+
+
+def check_device(name: str) -> Device:
+    return cast(Device, checks.choice(name, "device", get_args(Device)))
+
+
+@dataclass(frozen=True)
+class Placement:
+    """A scenario that names GPUs keeps them, and one without torch has no use for any."""
+
+    scenario: Scenario
+    asked: Device
+
+    @property
+    def device(self) -> Device:
+        return "cuda" if cases.gpus_of(self.scenario) or self._is_moved else "cpu"
+
+    @property
+    def needs(self) -> list[str]:
+        needs = cases.needs_of(self.scenario)
+        on_cuda = self.device == "cuda" and "torch" in needs
+        return list(dict.fromkeys([*needs, "cuda"])) if on_cuda else needs
+
+    def conditions(self, case: cases.Case) -> Conditions:
+        declared = cases.conditions_of(self.scenario, case)
+        if self.device == "cpu":
+            return declared
+        ranks = launch_of(declared).ranks or self.scenario.workload.ranks
+        env = {**_NCCL_AS_UNDER_DOCKER, **environment(declared)}
+        return overlay(declared, Conditions(gpus=ranks if self._is_moved else None, env=env))
+
+    @property
+    def _is_moved(self) -> bool:
+        uses_torch = "torch" in cases.needs_of(self.scenario)
+        return self.asked == "cuda" and uses_torch and not cases.gpus_of(self.scenario)

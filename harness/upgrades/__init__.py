@@ -1,0 +1,1 @@
+"""What an upgrade changes, and at which release."""
