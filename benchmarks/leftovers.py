@@ -82,7 +82,7 @@ def _docker_witness() -> Iterator[Witness]:
         finally:
             events.close()
             for container in containers():
-                remove(client, container)  # the warden or the engine may be at it too
+                remove(client, container)  # the reaper or the engine may be at it too
             client.remove_image(image, noprune=True)
 
 

@@ -19,8 +19,8 @@ from harness.core.errors import HarnessError, Unsupported
 from harness.diagnosis.outcome import assess, reproducing_outcome
 from harness.host import paths
 from harness.host.progress import to_stderr
-from harness.runner.runner import Bench
-from harness.runner.runners import Benches
+from harness.runner.runner import Runner
+from harness.runner.runners import Runners
 from harness.runner.store import Store
 from harness.scenario import catalogue
 from harness.scenario.cases import CONTROL, FAULT, conditions_of, gpus_of
@@ -42,17 +42,17 @@ def busy_cores(count: int) -> Iterator[None]:
             spinner.wait()
 
 
-def soak(bench: Bench, entry: catalogue.Entry, times: int) -> tuple[int, float]:
+def soak(runner: Runner, entry: catalogue.LoadedScenario, times: int) -> tuple[int, float]:
     """How often the symptom showed, and the longest run. Each miss is printed with its log."""
     scenario = entry.scenario
     fault = conditions_of(scenario, FAULT)
     control = None
     if is_relative(fault) or isinstance(scenario.symptom, Noise):
-        control = bench.run(entry, conditions_of(scenario, CONTROL), None, 0)
+        control = runner.run(entry, conditions_of(scenario, CONTROL), None, 0)
     shown, longest = 0, 0.0
     for index in range(times):
-        record = bench.run(entry, fault, control.peak_memory if control else None, index)
-        run = bench.summarise(FAULT, record, assess(record, scenario.symptom, control))
+        record = runner.run(entry, fault, control.peak_memory if control else None, index)
+        run = runner.summarise(FAULT, record, assess(record, scenario.symptom, control))
         longest = max(longest, run.seconds)
         if run.outcome == reproducing_outcome(scenario.symptom):
             shown += 1
@@ -74,13 +74,17 @@ def main() -> int:
     entries = [entry for entry in chosen if not gpus_of(entry.scenario)]
     store = Store(paths.new_invocation_folder(Path.cwd()))
     started, counts = time.monotonic(), []
-    with closing(Benches(args.target, args.runtime, entries, store, to_stderr)) as benches:
-        bench = benches.first()
-        bench.prepare()
+    with closing(Runners(args.target, args.runtime, entries, store, to_stderr)) as runners:
+        runner = runners.first()
+        runner.prepare()
         print("| Scenario | Symptom | Longest run | Load |\n|---|---|---|---|", flush=True)
-        with busy_cores(args.busy), ThreadPoolExecutor(bench.room.jobs) as pool, ExitStack() as end:
-            end.callback(benches.cancel.set)
-            soaks = [pool.submit(soak, bench, entry, args.times) for entry in entries]
+        with (
+            busy_cores(args.busy),
+            ThreadPoolExecutor(runner.room.jobs) as pool,
+            ExitStack() as end,
+        ):
+            end.callback(runners.cancel.set)
+            soaks = [pool.submit(soak, runner, entry, args.times) for entry in entries]
             for entry, soaked in zip(entries, soaks, strict=True):
                 try:
                     shown, longest = soaked.result()

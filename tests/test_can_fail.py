@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness.host.progress import to_stderr
-from harness.reproduce.reproducer import Session
+from harness.reproduce.reproducer import Reproducer
 from harness.runner.store import Store
 from harness.scenario import catalogue
 from support import FILL_SHM, declare, judged, needs, outcomes
@@ -53,7 +53,7 @@ def test_a_fault_that_the_runtime_does_not_apply(runtime, monkeypatch):
     monkeypatch.setattr(type(runtime), "start", start_with_ample_shm)
     entries = catalogue.load(declare() / "scenario.py")
     store = Store(Path("records/one"))
-    with closing(Session("stack:reference", runtime.name, entries, store, to_stderr)) as session:
+    with closing(Reproducer("stack:reference", runtime.name, entries, store, to_stderr)) as session:
         result = session.judge(entries[0])
     assert result.verdict == "inconclusive"
     assert result.reason == "fault ended as invalid: shm should be 4194304, but is 1073741824"

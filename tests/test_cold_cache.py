@@ -6,7 +6,7 @@ from harness.conda.prefix import prefix_of
 from harness.core.limits import Limits
 from harness.core.sizes import MIB
 from harness.host.progress import to_stderr
-from harness.runner.runners import Benches
+from harness.runner.runners import Runners
 from harness.runner.store import Store
 from support import BARE, needs
 
@@ -23,12 +23,12 @@ finally:
 
 def test_with_the_oom_killer_off_a_cold_page_cache_is_no_hang(runc):
     needs(runc, memory="96m", oom_killer=False)
-    with closing(Benches(f"stack:{BARE}", "runc", [], Store(Path("r/r")), to_stderr)) as benches:
-        bench = benches.first()
-        bench.prepare()
-        with (prefix_of(benches.target.lock) / "bin/python3").open("rb") as file:
+    with closing(Runners(f"stack:{BARE}", "runc", [], Store(Path("r/r")), to_stderr)) as runners:
+        runner = runners.first()
+        runner.prepare()
+        with (prefix_of(runners.target.lock) / "bin/python3").open("rb") as file:
             os.fsync(file.fileno())
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         limits = Limits(memory=96 * MIB, swap=0, oom_killer=False)
-        record = bench.execute(bench.spec("python3", limits, ["python3", "-c", HOARD], 30))
+        record = runner.execute(runner.spec("python3", limits, ["python3", "-c", HOARD], 30))
     assert (record.exit_code, record.lines[-1:]) == (1, ["OSError: [Errno 14] Bad address"])

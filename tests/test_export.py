@@ -18,7 +18,7 @@ from harness.core.facts import Facts
 from harness.core.sizes import MIB
 from harness.diagnosis.outcome import _matches
 from harness.export.docker_run import limits_of
-from harness.export.image import Image
+from harness.export.image import ExportedImage
 from harness.export.reproducer import reproducer
 from harness.host.progress import to_stderr
 from harness.inside.check import agrees
@@ -32,7 +32,9 @@ from harness.targets.stack import Stack
 from support import BARE, declare
 
 FEATURES = frozenset({"torch", "torchrun", "mpi", "openmpi"})
-IMAGE = Image("trainer:1", Facts(python="/bin/python", mpirun="/bin/mpirun", features=FEATURES))
+IMAGE = ExportedImage(
+    "trainer:1", Facts(python="/bin/python", mpirun="/bin/mpirun", features=FEATURES)
+)
 PEAK = 4000
 # A `docker` that notes each container's arguments, and ends it as the script expects.
 RECORDER = f"""#!/bin/bash

@@ -14,9 +14,9 @@ from harness.diagnosis.outcome import assess
 from harness.host.progress import to_stderr
 from harness.host.timeouts import TIMEOUT_SCALE
 from harness.inside.watch import LOOK_SECONDS, Thread, chance
-from harness.reproduce.reproducer import Session
+from harness.reproduce.reproducer import Reproducer
 from harness.runner.execute import execute
-from harness.runner.runner import Bench
+from harness.runner.runner import Runner
 from harness.runner.store import Store
 from harness.scenario import catalogue
 from harness.scenario.cases import CONTROL, FAULT, UNMASKED, conditions_of, remedies
@@ -45,14 +45,14 @@ DEADLOCK = """
 @pytest.fixture
 def watched(runc, reference):
     """Runs a script as two ranks that may stand still for half a second."""
-    bench = Bench(reference, runc, Store(Path("records/one")), [])
+    runner = Runner(reference, runc, Store(Path("records/one")), [])
 
     def watched(script, deadline=60, limits=None, **changes):
         command = ["python3", "-m", "harness.inside.launcher", "2", "/ddp-harness/workload/w.py"]
-        spec = bench.spec("python3", limits or Limits(), command, deadline)
+        spec = runner.spec("python3", limits or Limits(), command, deadline)
         script = "import os, time\nfrom harness.inside import job\n" + textwrap.dedent(script)
         fields = {"files": {"w.py": script}, "ranks": 2, "patience": 0.5, **changes}
-        return execute(runc, bench.prepare(), replace(spec, deadline=deadline, **fields))
+        return execute(runc, runner.prepare(), replace(spec, deadline=deadline, **fields))
 
     return watched
 
@@ -68,7 +68,7 @@ def test_a_hang_ends_early_with_the_stack_of_every_process(runtime, monkeypatch)
     )
     entries = catalogue.load(folder / "scenario.py")
     store = Store(Path("records/one"))
-    with closing(Session("stack:reference", runtime.name, entries, store, to_stderr)) as session:
+    with closing(Reproducer("stack:reference", runtime.name, entries, store, to_stderr)) as session:
         result = session.judge(entries[0])
     assert result.verdict == "reproduced"
     fault = result.runs[1]

@@ -16,8 +16,8 @@ from harness.cli.compare import compare
 from harness.cli.report import report
 from harness.cli.run import run
 from harness.core.errors import HostError, InputError
-from harness.gate.options import read_brief
-from harness.reproduce.reproducer import Session
+from harness.gate.options import read_options
+from harness.reproduce.reproducer import Reproducer
 from harness.results import merging
 from harness.results.document import IncompleteEntry, ScenarioEntry, ShardEntry
 from harness.results.result import Result
@@ -113,7 +113,7 @@ def test_a_host_error_halfway_keeps_the_verdicts_in_order(verdict, code, monkeyp
             yield Result(id=entry.scenario.id, target=TARGET, verdict=verdict, reason="why")
         raise HostError("the engine is gone", "Start it.")
 
-    monkeypatch.setattr(Session, "judge_all", judge_all)
+    monkeypatch.setattr(Reproducer, "judge_all", judge_all)
     with pytest.raises(HostError, match="the engine is gone") as caught:
         run(["cma-ptrace", "cma-ucx", "cma-vader"], json_file="out.json")
     assert caught.value.exit_code == code
@@ -151,7 +151,7 @@ def test_a_part_of_the_results_is_no_baseline(results):
     Path("old.json").write_text(to_json(results))
     unset = dict.fromkeys(("select", "ranks", "workers", "batch_bytes"))
     with pytest.raises(InputError, match="is no baseline"):
-        read_brief(Path("job.toml"), baseline=Path("old.json"), **unset)
+        read_options(Path("job.toml"), baseline=Path("old.json"), **unset)
 
 
 def test_an_output_with_no_room_costs_neither_the_others_nor_the_earlier_file():

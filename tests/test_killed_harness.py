@@ -47,8 +47,8 @@ class Harness:
         wait_until(lambda: len(processes_with(self.mark)) == 2, 300)  # the launcher and its rank
         threads = Path(f"/proc/{self.process.pid}/task").glob("*/children")
         children = {int(pid) for file in threads for pid in file.read_text().split()}
-        (self.warden,) = children & set(processes_with("warden"))
-        self.folder = Path(Path(f"/proc/{self.warden}/cmdline").read_text().split("\0")[3])
+        (self.reaper,) = children & set(processes_with("reaper"))
+        self.folder = Path(Path(f"/proc/{self.reaper}/cmdline").read_text().split("\0")[3])
         self.cgroups = cgroups([self.folder.name, *(found["Id"] for found in self.containers())])
 
     def containers(self):
@@ -136,7 +136,7 @@ def test_a_helper_program_and_its_workers_die_with_the_harness():
     wait_until(lambda: not processes("environ", mark), 10)
 
 
-def test_threads_share_one_folder_and_one_warden_which_go_at_exit(tmp_path):
+def test_threads_share_one_folder_and_one_reaper_which_go_at_exit(tmp_path):
     script = """
         from concurrent.futures import ThreadPoolExecutor
         from harness.runtimes import owner
@@ -170,14 +170,14 @@ def test_a_container_that_is_killed_from_outside_is_not_the_targets_fault(docker
     assert harness.process.returncode == 3
 
 
-def test_clean_spares_a_live_run_and_removes_what_even_the_warden_left(runtime, request):
+def test_clean_spares_a_live_run_and_removes_what_even_the_reaper_left(runtime, request):
     harness = Harness(runtime, request)
     assert cli("clean").returncode == 0
     assert len(processes_with(harness.mark)) == 2
     refusal = cli("clean", "--records")
     assert (refusal.returncode, Path(".ddp-harness").exists()) == (3, True)
 
-    os.kill(harness.warden, signal.SIGKILL)
+    os.kill(harness.reaper, signal.SIGKILL)
     harness.process.kill()
     wait_until(lambda: not processes_with(harness.mark))  # its standard input closed
     harness.process.wait()

@@ -9,7 +9,7 @@ from harness import Conditions, Crash, Production, Scenario, Workload
 from harness.core.errors import InputError
 from harness.core.facts import Facts
 from harness.host.progress import to_stderr
-from harness.reproduce.reproducer import Session
+from harness.reproduce.reproducer import Reproducer
 from harness.runner.launchers import launch_command
 from harness.runner.store import Store
 from harness.scenario import catalogue
@@ -83,5 +83,5 @@ def test_each_case_starts_and_hears_from_its_own_number_of_ranks(runc):
     )
     entries = catalogue.load(folder / "scenario.py")
     store = Store(Path("records/one"))
-    with closing(Session("stack:reference", runc.name, entries, store, to_stderr)) as session:
+    with closing(Reproducer("stack:reference", runc.name, entries, store, to_stderr)) as session:
         assert session.judge(entries[0]).verdict == "reproduced"

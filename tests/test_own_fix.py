@@ -38,7 +38,7 @@ def test_one_that_this_host_cannot_run_is_not_taken_for_proved(monkeypatch):
         if required_limits(conditions).cpus:
             raise Unsupported("no cpu controller", "Delegate one.")
 
-    monkeypatch.setattr("harness.runner.runner.Bench.check", check)
+    monkeypatch.setattr("harness.runner.runner.Runner.check", check)
     declare()
     code, scenario, said = run("--shm-size 32m --cpus 1")
     assert (code, OWN in outcomes(scenario)) == (3, False)
@@ -49,7 +49,7 @@ def test_the_options_mean_what_they_do_in_docker_run(monkeypatch):
     def session(_target, _runtime, entries, *_, **__):
         raise LookupError(entries[0].scenario.fixes["command-line"])
 
-    monkeypatch.setattr("harness.cli.run.Session", session)
+    monkeypatch.setattr("harness.cli.run.Reproducer", session)
     monkeypatch.setenv("FROM_SHELL", "1")
     declare()
     with pytest.raises(LookupError) as given:

@@ -19,7 +19,7 @@ from harness.core.errors import Cancelled, InputError
 from harness.host import locks, paths
 from harness.host.progress import to_stderr
 from harness.inside.layout import QUICK_IMPORT
-from harness.reproduce.reproducer import Session
+from harness.reproduce.reproducer import Reproducer
 from harness.runner.admission import admitted
 from harness.runner.claims import Claim, Room
 from harness.runner.store import Store
@@ -89,7 +89,7 @@ def test_pytest_runs_the_next_scenarios_meanwhile_but_not_one_that_is_skipped(
 def test_a_bad_number_of_jobs_is_an_input_error(jobs, monkeypatch):
     monkeypatch.setenv("DDP_HARNESS_JOBS", jobs)
     with pytest.raises(InputError, match="DDP_HARNESS_JOBS"):
-        Session(TARGET, "runc", [], Store(Path("records/one")), to_stderr)
+        Reproducer(TARGET, "runc", [], Store(Path("records/one")), to_stderr)
 
 
 def test_a_run_is_cancelled_while_it_queues_behind_one_of_another_target():
@@ -131,7 +131,7 @@ def test_closing_the_results_ends_the_runs_under_way_and_the_session_goes_on(run
     ]
     entries = [catalogue.load((folder / "scenario.py").resolve())[0] for folder in folders]
     store = Store(Path("records/one"))
-    with closing(Session(TARGET, "runc", entries, store, to_stderr)) as session:
+    with closing(Reproducer(TARGET, "runc", entries, store, to_stderr)) as session:
         with closing(session.judge_all(entries)) as results:
             assert next(results).id == "quick"
             started = [path for path in store.folder.glob("*/") if path.name[0] != "."]

@@ -18,10 +18,10 @@ NOBODY = 65534
 JUDGE = """
 import json, pathlib, sys
 from harness.scenario import catalogue
-from harness.reproduce.reproducer import Session
+from harness.reproduce.reproducer import Reproducer
 from harness.runner.store import Store
 entries = catalogue.select(catalogue.discover(), sys.argv[1:])
-session = Session("stack:reference", "runc", entries, Store(pathlib.Path("records/one")), print)
+session = Reproducer("stack:reference", "runc", entries, Store(pathlib.Path("records/one")), print)
 results = [session.judge(entry) for entry in entries]
 print(json.dumps([[r.verdict, r.reason, [str(case) for case, _ in r.not_run]] for r in results]))
 """

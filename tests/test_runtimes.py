@@ -172,7 +172,7 @@ def test_a_read_into_a_full_cgroup_fails_with_errno_14(runtime, run):
         with open("/dev/shm/sparse", "wb") as file: file.truncate(128 << 20)
         print(errno_of(open("/dev/shm/sparse", "rb").read))
     """
-    run("")  # so that Python's own pages are charged to a roomy cgroup, as a bench has it
+    run("")  # so that Python's own pages are charged to a roomy cgroup, as a runner has it
     record = run(code, memory="64m", oom_killer=False)
     assert (record.log, record.oom_kills) == ("EFAULT\n", 0)
     assert record.memory_limit_hits > 0

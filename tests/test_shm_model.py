@@ -12,7 +12,7 @@ from harness.diagnosis.outcome import Outcome, assess
 from harness.host import paths
 from harness.host.progress import to_stderr
 from harness.jobs.demand import Demand
-from harness.runner.runners import Benches
+from harness.runner.runners import Runners
 from harness.runner.store import Store
 from harness.scenario import catalogue
 from support import declare
@@ -65,20 +65,20 @@ def test_the_models_size_always_suffices_and_less_than_a_batch_never_does(runc, 
     (known,) = catalogue.select(catalogue.built_in(), ["shm-dataloader"])
     store = Store(paths.new_invocation_folder(tmp_path))
 
-    def finding(bench, demand, shm):
+    def finding(runner, demand, shm):
         args = {"workers": demand.workers, "prefetch": demand.prefetch}
         args["batch-bytes"] = demand.batch_bytes
-        record = bench.run(entry, Conditions(shm=shm, ranks=demand.ranks, args=args), None, 0)
+        record = runner.run(entry, Conditions(shm=shm, ranks=demand.ranks, args=args), None, 0)
         return assess(record, known.scenario.symptom)
 
     @settings(
         max_examples=EXAMPLES, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
     )
     @given(demands, st.floats(0.5, 0.99))
-    def check(bench, demand, share):
-        assert finding(bench, demand, demand.shm_needed) == (Outcome.CLEAN, "")
+    def check(runner, demand, share):
+        assert finding(runner, demand, demand.shm_needed) == (Outcome.CLEAN, "")
         too_small = f"{int(demand.batch_bytes * share) // 4096 * 4}k"
-        assert finding(bench, demand, too_small).outcome == Outcome.SYMPTOM
+        assert finding(runner, demand, too_small).outcome == Outcome.SYMPTOM
 
-    with closing(Benches("stack:reference", "runc", [entry], store, to_stderr)) as benches:
-        check(benches.first())
+    with closing(Runners("stack:reference", "runc", [entry], store, to_stderr)) as runners:
+        check(runners.first())

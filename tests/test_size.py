@@ -16,7 +16,7 @@ from harness.core.record import Record, Sample
 from harness.core.sizes import GIB, MIB
 from harness.core.spec import Spec
 from harness.jobs.copies import MOST_BYTES, read_copies
-from harness.jobs.profile_runner import Command, Stage
+from harness.jobs.profile_runner import OwnCommand, ProfileRunner
 from harness.jobs.sizing import FLOORS, Guess, guesses, next_size, recommend
 from support import BARE, gated, needs
 
@@ -137,15 +137,15 @@ def test_a_command_that_fails_anyway_gets_no_size():
     [({0}, 3, "flaky"), ({1}, 3, "flaky"), (set(), 0, "3 times each")],
 )
 def test_a_failure_that_names_no_limit_must_keep_to_it(monkeypatch, failing_runs, exit_code, words):
-    real = Stage.attempt
+    real = ProfileRunner.attempt
 
     def attempt(stage, command, case, profile, demand, repeat):
         """Nothing lasts from one container to the next, so the flakiness comes from outside."""
         silent = not failing_runs and profile.shm == MIB
         line = "exit 1" if silent or repeat in failing_runs else command.line
-        return real(stage, Command(line, 60), case, profile, demand, repeat)
+        return real(stage, OwnCommand(line, 60), case, profile, demand, repeat)
 
-    monkeypatch.setattr(Stage, "attempt", attempt)
+    monkeypatch.setattr(ProfileRunner, "attempt", attempt)
     monkeypatch.setattr("harness.jobs.sizing.CLOSE", 2)  # for fewer runs
     code, found, _ = sized("shm", "true")
     assert (code, found["smallest_passing"] is None) == (exit_code, bool(exit_code))

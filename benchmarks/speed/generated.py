@@ -47,7 +47,9 @@ def trivial_scenarios(folder: Path, count: int, needs: Sequence[str] = ()) -> li
     return [*ids, "--scenarios", str(folder)]
 
 
-def with_one_fix(entry: catalogue.Entry, fix: str, folder: Path) -> catalogue.Entry:
+def with_one_fix(
+    entry: catalogue.LoadedScenario, fix: str, folder: Path
+) -> catalogue.LoadedScenario:
     """A scenario cut down to three runs. In `--scenarios folder` it replaces the whole one."""
     for name, text in entry.files.items():
         (folder / name).write_text(text)

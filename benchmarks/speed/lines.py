@@ -18,7 +18,7 @@ from harness.runtimes.protocol import HOSTNAME
 from harness.runtimes.seccomp import syscall_filter
 from harness.scenario import conditions as declared
 from harness.scenario.cases import CONTROL, FAULT, Case, conditions_of, remedies
-from harness.scenario.catalogue import Entry
+from harness.scenario.catalogue import LoadedScenario
 from harness.scenario.symptom import Noise, matching_line
 
 # The settings that spare the harness's runs time spare the baselines' too.
@@ -39,7 +39,7 @@ _MPIRUN = (
 
 @dataclass(frozen=True)
 class Line:
-    entry: Entry
+    entry: LoadedScenario
     case: Case
 
     @property
@@ -121,7 +121,7 @@ def _right_ranks(log: str) -> list[int]:
     return sorted(r["rank"] for r in reports if agrees(r["result"], r["expected"], r["tolerance"]))
 
 
-def lines_of(entries: Sequence[Entry]) -> list[Line]:
+def lines_of(entries: Sequence[LoadedScenario]) -> list[Line]:
     return [
         Line(entry, case)
         for entry in entries

@@ -92,7 +92,7 @@ class Workbench:
         return done
 
     def run_same_cases(
-        self, entries: Sequence[catalogue.Entry], *options: str | Path
+        self, entries: Sequence[catalogue.LoadedScenario], *options: str | Path
     ) -> Invocation:
         """Fails unless the harness ran the very cases that the baselines do."""
         done = self.run([*(entry.scenario.id for entry in entries), *options])
@@ -103,7 +103,7 @@ class Workbench:
         return done
 
     @cached_property
-    def founding(self) -> list[catalogue.Entry]:
+    def founding(self) -> list[catalogue.LoadedScenario]:
         return catalogue.select(catalogue.built_in(), self.only or FOUNDING)
 
     @cached_property

@@ -15,9 +15,9 @@ from harness.cli.outputs import HtmlFile, JunitFile, MarkdownFile, Outputs
 from harness.core.errors import InputError, unknown
 from harness.host import paths
 from harness.host.progress import to_stderr
-from harness.reports.comparison_summary import digest_comparison
+from harness.reports.comparison_summary import summarise_comparison
 from harness.reports.terminal import print_report
-from harness.reproduce.reproducer import Session
+from harness.reproduce.reproducer import Reproducer
 from harness.results.document import ResultsFile
 from harness.runner.store import Store
 from harness.scenario import catalogue
@@ -57,7 +57,7 @@ def compare(
         kept_as = {name: "old.json" if name == old else "new.json" for name in targets}
         sides |= _run(kept_as, runtime, entries, store, keeper)
     compared = comparison.compare(sides[old], sides[new])
-    report = digest_comparison(compared)
+    report = summarise_comparison(compared)
     with keeper.finishing(compared, report):
         if store.folder.exists():
             to_stderr(f"records: {store.folder.relative_to(Path.cwd())}")
@@ -91,8 +91,8 @@ def _saved(path: Path, only: Sequence[str]) -> ResultsFile:
 
 
 def _entries(
-    known: Sequence[catalogue.Entry], only: Sequence[str], saved: Sequence[ResultsFile]
-) -> list[catalogue.Entry]:
+    known: Sequence[catalogue.LoadedScenario], only: Sequence[str], saved: Sequence[ResultsFile]
+) -> list[catalogue.LoadedScenario]:
     """Beside saved results, only what there is something to compare with."""
     chosen = catalogue.select(known, only)
     for results in saved:
@@ -104,19 +104,19 @@ def _entries(
 def _run(
     targets: Mapping[str, str],
     runtime: str,
-    entries: Sequence[catalogue.Entry],
+    entries: Sequence[catalogue.LoadedScenario],
     store: Store,
     keeper: Keeper,
 ) -> dict[str, ResultsFile]:
     """`targets` has the name under which each one's results are kept among the records."""
     # Both are resolved first, so that a slip in NEW does not wait for OLD's runs.
     sides = {
-        name: Verdicts(Session(name, runtime, entries, store, to_stderr), entries)
+        name: Verdicts(Reproducer(name, runtime, entries, store, to_stderr), entries)
         for name in targets
     }
     with keeper.working():
         for name, side in sides.items():
-            with closing(side.session), closing(side.session.judge_all(entries)) as results:
+            with closing(side.reproducer), closing(side.reproducer.judge_all(entries)) as results:
                 for result in results:
                     side.add(result)
                     keeper.record(keeper.marked(side.document(), side.ids), targets[name])

@@ -23,12 +23,12 @@ from harness.core.sizes import MIB
 from harness.host import paths
 from harness.host.progress import to_stderr
 from harness.jobs.demand import Demand
-from harness.reports.summary import digest
+from harness.reports.summary import summarise
 from harness.reports.terminal import print_report
 from harness.results.destination import check_output_file
 from harness.results.document import COMMAND_ID, ResultsFile
 from harness.results.results_file import results_document
-from harness.runner.runners import Benches
+from harness.runner.runners import Runners
 from harness.runner.store import Store
 from harness.scenario import catalogue
 
@@ -81,7 +81,7 @@ def gate(
 ) -> None:
     """Judge a target under your job's limits. Exit 0: green; 1: red; 2: input; 3: cannot tell."""
     from harness.gate.gate import Gate
-    from harness.gate.options import read_brief
+    from harness.gate.options import read_options
 
     outputs = Outputs(json=json_file, junit=junit, markdown=markdown, html=html)
     outputs.claim(profile, *filter(None, [baseline]))
@@ -90,7 +90,7 @@ def gate(
     if copy and command is None:
         raise InputError("--copy has no command to serve", "Give one with --command CMD.")
     commands = [] if command is None else [own_command(command, command_timeout, copy)]
-    brief = read_brief(
+    options = read_options(
         profile,
         select=select,
         baseline=baseline,
@@ -103,24 +103,24 @@ def gate(
     entries = _gating(known, only or ())
     left_out = [entry.scenario.id for entry in _gating(known, ()) if entry not in entries]
     store = Store(paths.new_invocation_folder(Path.cwd()))
-    benches = Benches(target, runtime, known, store, to_stderr)
+    runners = Runners(target, runtime, known, store, to_stderr)
     wanted = [*(entry.scenario.id for entry in entries), *(COMMAND_ID for _ in commands)]
     keeper = Keeper(outputs, store.folder)
-    results = results_document(benches.target, None, [])
+    results = results_document(runners.target, None, [])
 
     def keep(so_far: ResultsFile) -> None:
         nonlocal results
         results = so_far
         keeper.checkpoint(so_far, wanted)
 
-    with keeper.working(), closing(Gate(benches, known, brief, to_stderr)) as judge:
+    with keeper.working(), closing(Gate(runners, known, options, to_stderr)) as judge:
         results = judge.judge([*entries, *commands], left_out, keep)
     results = keeper.marked(results, wanted)
     keeper.record(results)
-    report = digest([results])
+    report = summarise([results])
     with keeper.finishing(results, report):
         if accept and baseline:
-            _accept(baseline, results, brief.policy.baseline)
+            _accept(baseline, results, options.policy.baseline)
         print_report(report, outputs.console())
     raise typer.Exit(results.exit_code)
 
@@ -139,7 +139,9 @@ def _accept(baseline: Path, results: ResultsFile, old: ResultsFile | None) -> No
     to_stderr(f"wrote the baseline {baseline}")
 
 
-def _gating(known: Sequence[catalogue.Entry], only: Sequence[str]) -> list[catalogue.Entry]:
+def _gating(
+    known: Sequence[catalogue.LoadedScenario], only: Sequence[str]
+) -> list[catalogue.LoadedScenario]:
     gating = [entry for entry in known if entry.scenario.production]
     for entry in catalogue.select(known, only) if only else ():
         if not entry.scenario.production:

@@ -10,19 +10,19 @@ from harness.core.errors import HarnessError, HostError, one_line
 from harness.host import paths
 from harness.host.progress import to_stderr
 from harness.reports.report import Report
-from harness.reproduce.reproducer import Session
+from harness.reproduce.reproducer import Reproducer
 from harness.results.destination import is_replaceable, write_output
 from harness.results.document import IncompleteEntry, ResultsFile
 from harness.results.result import Result, Status
 from harness.results.results_file import UNDER_WAY, results_document, to_json
-from harness.scenario.catalogue import Entry
+from harness.scenario.catalogue import LoadedScenario
 
 
 class Verdicts:
-    """Of one session. They come in any order, and are given out in that of `entries`."""
+    """Of one reproducer. They come in any order, and are given out in that of `entries`."""
 
-    def __init__(self, session: Session, entries: Sequence[Entry]) -> None:
-        self.session = session
+    def __init__(self, reproducer: Reproducer, entries: Sequence[LoadedScenario]) -> None:
+        self.reproducer = reproducer
         self.ids = [entry.scenario.id for entry in entries]
         self._results: dict[str, Result] = {}
 
@@ -38,7 +38,7 @@ class Verdicts:
         return f"{len(self._results)} of {len(self.ids)} judged"
 
     def document(self) -> ResultsFile:
-        return results_document(self.session.target, self.session.facts, self.results)
+        return results_document(self.reproducer.target, self.reproducer.facts, self.results)
 
 
 class Keeper:

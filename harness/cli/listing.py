@@ -31,7 +31,7 @@ def list_scenarios(json_file: JsonFile = None, folders: ScenarioFolders = None) 
             print(f"{columns}  {gpus_of(scenario):<4}  {title}")
 
 
-def _row(entry: catalogue.Entry) -> dict[str, Any]:
+def _row(entry: catalogue.LoadedScenario) -> dict[str, Any]:
     scenario, gpu_run = entry.scenario, gpu_runs.last_run(entry)
     return {
         "id": scenario.id,

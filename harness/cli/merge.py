@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from harness.cli.outputs import HtmlFile, JunitFile, MarkdownFile, Outputs
-from harness.reports.summary import digest
+from harness.reports.summary import summarise
 from harness.reports.terminal import print_report
 from harness.results.destination import TARGET, files_by_target
 from harness.results.result import exit_code
@@ -42,7 +42,7 @@ def merge(
     for one in saved.values():
         one.claim(*files)
     merged = merging.merge(parts)
-    report = digest(merged)
+    report = summarise(merged)
     with ExitStack() as each:  # whichever of them fails
         each.callback(print_report, report, outputs.console())
         each.callback(replace(outputs, json=None).write, None, report)

@@ -9,7 +9,7 @@ from harness.core.errors import InputError
 from harness.jobs.copies import read_copies
 
 if TYPE_CHECKING:
-    from harness.jobs.profile_runner import Command
+    from harness.jobs.profile_runner import OwnCommand
 
 Copies = Annotated[
     list[Path] | None,
@@ -24,9 +24,9 @@ CommandTimeout = Annotated[
 ]
 
 
-def own_command(line: str, seconds: int, copies: list[Path] | None) -> "Command":
-    from harness.jobs.profile_runner import Command
+def own_command(line: str, seconds: int, copies: list[Path] | None) -> "OwnCommand":
+    from harness.jobs.profile_runner import OwnCommand
 
     if not line.strip():
         raise InputError("--command is empty", "Give a shell command.")
-    return Command(line, seconds, read_copies(copies or ()))
+    return OwnCommand(line, seconds, read_copies(copies or ()))

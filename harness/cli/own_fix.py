@@ -13,7 +13,7 @@ from harness.core.errors import InputError
 from harness.core.sizes import GIB, parse_size
 from harness.results.result import Result
 from harness.scenario.cases import Case
-from harness.scenario.catalogue import Entry
+from harness.scenario.catalogue import LoadedScenario
 from harness.scenario.conditions import Conditions
 
 CASE = Case("fix", "command-line")
@@ -75,7 +75,7 @@ class OwnFix:
         if recorded:
             raise InputError("--record is for a scenario as it is declared", "Leave it out.")
 
-    def added_to(self, entry: Entry) -> Entry:
+    def added_to(self, entry: LoadedScenario) -> LoadedScenario:
         fixes = {**entry.scenario.fixes, CASE.name: self._conditions()}
         return replace(entry, scenario=replace(entry.scenario, fixes=fixes))
 

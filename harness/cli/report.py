@@ -7,7 +7,7 @@ import typer
 
 from harness.cli.options import STANDARD_OUTPUT, write_json
 from harness.cli.outputs import HtmlFile, JunitFile, MarkdownFile, Outputs
-from harness.reports.summary import digest
+from harness.reports.summary import summarise
 from harness.reports.terminal import print_report
 
 
@@ -42,7 +42,7 @@ def report(
     outputs = Outputs(junit=junit, markdown=markdown, html=html)
     outputs.claim(*files)
     results = [read_results(file) for file in files]
-    summary = digest(results)
+    summary = summarise(results)
     outputs.write(results, summary)
     print_report(summary, outputs.console())
     raise typer.Exit(3 if any(one.incomplete for one in results) else 0)

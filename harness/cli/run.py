@@ -17,10 +17,10 @@ from harness.host import paths
 from harness.host.progress import to_stderr
 from harness.reports import text
 from harness.reports.printable import printable
-from harness.reports.summary import digest
+from harness.reports.summary import summarise
 from harness.reports.terminal import COLOURS
 from harness.reproduce import gpu_runs
-from harness.reproduce.reproducer import Session
+from harness.reproduce.reproducer import Reproducer
 from harness.results.document import ResultsFile, ShardEntry
 from harness.results.result import Result, Status
 from harness.runner.store import Store
@@ -113,9 +113,9 @@ def run(
     default = CUDA_REFERENCE if device == "cuda" or entries == on_gpu else REFERENCE
     name = target[0] if target else default
     # It is told of every shard's scenarios, so that each shard probes the target alike.
-    session = Session(name, runtime, entries, store, to_stderr, device=device, record=record)
-    mine, label = _share(entries, part, session.target.name)
-    verdicts, keeper = Verdicts(session, mine), Keeper(outputs, store.folder)
+    reproducer = Reproducer(name, runtime, entries, store, to_stderr, device=device, record=record)
+    mine, label = _share(entries, part, reproducer.target.name)
+    verdicts, keeper = Verdicts(reproducer, mine), Keeper(outputs, store.folder)
     by_id, console = {entry.scenario.id: entry for entry in mine}, outputs.console()
 
     def so_far() -> ResultsFile:
@@ -123,8 +123,8 @@ def run(
 
     with (
         keeper.working(),
-        closing(session),
-        closing(session.judge_all(mine, repeat)) as results,
+        closing(reproducer),
+        closing(reproducer.judge_all(mine, repeat)) as results,
         console.status(verdicts.progress, spinner="line") as spinner,
     ):
         keeper.checkpoint(so_far(), verdicts.ids)
@@ -137,7 +137,7 @@ def run(
                 to_stderr(verdicts.progress)
     document = keeper.marked(so_far(), verdicts.ids)
     keeper.record(document)
-    with keeper.finishing(document, digest([document])):
+    with keeper.finishing(document, summarise([document])):
         code = _conclude(document, console, is_saved=json_file is not None)
         if store.folder.exists():
             console.out(f"records: {store.folder.relative_to(Path.cwd())}")
@@ -146,8 +146,8 @@ def run(
 
 
 def _share(
-    entries: Sequence[catalogue.Entry], shard: Shard | None, target: str
-) -> tuple[Sequence[catalogue.Entry], ShardEntry | None]:
+    entries: Sequence[catalogue.LoadedScenario], shard: Shard | None, target: str
+) -> tuple[Sequence[catalogue.LoadedScenario], ShardEntry | None]:
     if shard is None:
         return entries, None
     costs = {entry.scenario.id: cost_of(entry.scenario) for entry in entries}
@@ -172,7 +172,7 @@ def _conclude(document: ResultsFile, console: "Console", *, is_saved: bool) -> i
 
 
 def _print_result(
-    result: Result, entry: catalogue.Entry, console: "Console", fix: own_fix.OwnFix
+    result: Result, entry: catalogue.LoadedScenario, console: "Console", fix: own_fix.OwnFix
 ) -> None:
     console.out(text.headline(result), style=f"bold {COLOURS[result.status]}")
     console.out(printable("\n".join(text.details(result))))

@@ -19,7 +19,7 @@ from harness.host import paths
 from harness.host.progress import to_stderr
 from harness.jobs.sizing import Sized
 from harness.profiles.profile import HOST, Profile
-from harness.runner.runners import Benches
+from harness.runner.runners import Runners
 from harness.runner.store import Store
 from harness.scenario import catalogue
 from harness.scenario.conditions import Conditions
@@ -53,7 +53,7 @@ def size(
     folders: ScenarioFolders = None,
 ) -> None:
     """Find how much your command needs. Exit 0: found; 1: it fails anyway; 3: cannot tell."""
-    from harness.jobs.profile_runner import Stage
+    from harness.jobs.profile_runner import ProfileRunner
     from harness.jobs.sizer import Sizer
     from harness.reports.sizing import describe
     from harness.runner.runner import Unprobeable
@@ -67,17 +67,17 @@ def size(
     known = [entry.scenario for entry in catalogue.discover(folders or ())]
     store = Store(paths.new_invocation_folder(Path.cwd()))
     required = Conditions(shm="1g") if sized == "shm" else Conditions(memory="1g")
-    with closing(Benches(target, runtime, (), store, to_stderr)) as benches:
-        bench = benches.first(lambda one: one.check(required))
+    with closing(Runners(target, runtime, (), store, to_stderr)) as runners:
+        runner = runners.first(lambda one: one.check(required))
         try:
-            lacking = bench.facts.lacking(())
+            lacking = runner.facts.lacking(())
         except Unprobeable as failure:
             raise HostError(failure.decision.reason, f"See {failure.run.log}.") from None
         if lacking:
             raise HostError(f"{target} lacks {lacking[0]}", "Its runs are measured by that Python.")
         bare = Profile(platform="docker", path=Path(os.devnull), shm=HOST)
         to_stderr(f"running the command on {target}, several times")
-        found = Sizer(Stage(bench, known), sized, subject, job or bare, to_stderr).search()
+        found = Sizer(ProfileRunner(runner, known), sized, subject, job or bare, to_stderr).search()
     if json_file:
         write_json(json_file, found)
     stream = sys.stderr if json_file == STANDARD_OUTPUT else sys.stdout

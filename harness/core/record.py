@@ -16,7 +16,7 @@ class Sample(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Report:
+class RankReport:
     """What one rank computed, beside the value that it had to arrive at."""
 
     rank: int
@@ -45,7 +45,7 @@ class Record:
     pids_limit_hits: int | None = None
     peak_memory: int | None = None
     samples: tuple[Sample, ...] = ()
-    reports: tuple[Report, ...] = ()
+    reports: tuple[RankReport, ...] = ()
     # Why a result that the workload left is not among them.
     unread_report: str | None = None
     # Of a flood, only a part: see harness/runner/capped_log.py.

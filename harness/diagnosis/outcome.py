@@ -7,7 +7,7 @@ from enum import Enum
 from typing import Any, NamedTuple
 
 from harness.core.log import REACH, first_match, lines_of, plain
-from harness.core.record import Record, Report
+from harness.core.record import RankReport, Record
 from harness.diagnosis.readback import mismatches
 from harness.scenario.symptom import (
     Crash,
@@ -150,7 +150,7 @@ def _results(record: Record) -> dict[int, Any]:
     return {report.rank: report.result for report in record.reports}
 
 
-def _disagreement(report: Report) -> str:
+def _disagreement(report: RankReport) -> str:
     return f"rank {report.rank} computed {report.result!s:.80}, not {report.expected!s:.80}"
 
 

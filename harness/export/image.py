@@ -7,42 +7,44 @@ from harness.core.errors import HostError, InputError
 from harness.core.facts import Facts
 from harness.host.progress import Progress
 from harness.runner.runner import Unprobeable
-from harness.runner.runners import Benches
+from harness.runner.runners import Runners
 from harness.runner.store import Store
 from harness.runtimes.docker.imported import REPOSITORY
-from harness.scenario.catalogue import Entry
+from harness.scenario.catalogue import LoadedScenario
 from harness.scenario.devices import Placement
 from harness.targets.stack import Stack
 from harness.targets.tao import image_of
 
 
 @dataclass(frozen=True)
-class Image:
+class ExportedImage:
     reference: str
     facts: Facts
     # The stack that it is made from, if it is.
     stack: str | None = None
 
 
-def image_for(target: str, entry: Entry, store: Store, progress: Progress) -> Image:
+def image_for(
+    target: str, entry: LoadedScenario, store: Store, progress: Progress
+) -> ExportedImage:
     kind, _, rest = target.partition(":")
     if kind == "env" and rest:
         cause = f"{target} is an environment on this host, which `docker run` cannot use"
         raise InputError(cause, "Give an image, or a stack.")
     if kind == "stack" and rest:
         return _of_stack(Stack(rest, progress), entry)
-    with closing(Benches(target, "docker", [entry], store, progress)) as benches:
+    with closing(Runners(target, "docker", [entry], store, progress)) as runners:
         try:
-            facts = benches.first().facts
+            facts = runners.first().facts
         except Unprobeable as failure:
             raise HostError(failure.decision.reason, f"See {failure.run.log}.") from None
     _require(target, entry, facts.lacking(Placement(entry.scenario, "cpu").needs))
     if kind == "tao" and rest:
-        return Image(image_of(rest, lambda _: None), facts)
-    return Image(rest if kind == "image" and rest else target, facts)
+        return ExportedImage(image_of(rest, lambda _: None), facts)
+    return ExportedImage(rest if kind == "image" and rest else target, facts)
 
 
-def _of_stack(stack: Stack, entry: Entry) -> Image:
+def _of_stack(stack: Stack, entry: LoadedScenario) -> ExportedImage:
     """From its lock, so that nothing has to be built."""
     locked = stack.lock.versions
     packages = {"torch": ["pytorch"], "mpi": ["openmpi", "mpich"], "cuda": ["cuda-version"]}
@@ -57,10 +59,10 @@ def _of_stack(stack: Stack, entry: Entry) -> Image:
         versions={name: locked[name] for name in stack.definition.versions if name in locked},
     )
     tag = f"{stack.definition.name}-{stack.lock.digest[:16]}"
-    return Image(f"{REPOSITORY}:{tag}", facts, stack.name.removeprefix("stack:"))
+    return ExportedImage(f"{REPOSITORY}:{tag}", facts, stack.name.removeprefix("stack:"))
 
 
-def _require(target: str, entry: Entry, lacking: list[str]) -> None:
+def _require(target: str, entry: LoadedScenario, lacking: list[str]) -> None:
     if lacking:
         cause = f"{target} lacks {', '.join(lacking)}, which {entry.scenario.id} needs"
         raise InputError(cause, "Give a --target that has it.")

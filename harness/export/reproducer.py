@@ -11,14 +11,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from harness.core.errors import InputError, one_line
 from harness.core.spec import CLUSTER_SETTINGS
 from harness.export.docker_run import CHECK, docker_run, lifetime, limits_of
-from harness.export.image import Image
+from harness.export.image import ExportedImage
 from harness.host import paths
 from harness.reports.printable import printable_line
 from harness.reports.wording import error_lines, settings_of, signs_of
 from harness.runtimes.seccomp import syscall_filter
 from harness.scenario import conditions as declared
 from harness.scenario.cases import CONTROL, FAULT, Case, gpus_of, remedies
-from harness.scenario.catalogue import Entry
+from harness.scenario.catalogue import LoadedScenario
 from harness.scenario.declaration import Scenario
 from harness.scenario.devices import Placement
 from harness.scenario.symptom import evidence_of, patterns_of
@@ -45,7 +45,7 @@ def _name(case: Case) -> str:
     return "-".join(filter(None, (case.kind, case.name)))
 
 
-def reproducer(entry: Entry, image: Image) -> dict[str, str]:
+def reproducer(entry: LoadedScenario, image: ExportedImage) -> dict[str, str]:
     """Each file's text, by its path in the folder."""
     scenario = entry.scenario
     filters: dict[str, str] = {}
@@ -69,7 +69,7 @@ def reproducer(entry: Entry, image: Image) -> dict[str, str]:
     }
 
 
-def _step(scenario: Scenario, case: Case, image: Image, filters: dict[str, str]) -> _Step:
+def _step(scenario: Scenario, case: Case, image: ExportedImage, filters: dict[str, str]) -> _Step:
     """Every case names a filter, so that its ending does not depend on the engine's age."""
     conditions = Placement(scenario, "cpu").conditions(case)
     rules = json.dumps(syscall_filter(limits_of(conditions)), indent=1) + "\n"
@@ -97,7 +97,7 @@ def _templates() -> Environment:
     return templates
 
 
-def _pages(scenario: Scenario, image: Image, steps: list[_Step]) -> dict[str, str]:
+def _pages(scenario: Scenario, image: ExportedImage, steps: list[_Step]) -> dict[str, str]:
     faulty = limits_of(declared.overlay(scenario.control, scenario.fault))
     values = {
         "scenario": scenario,
@@ -117,7 +117,7 @@ def _pages(scenario: Scenario, image: Image, steps: list[_Step]) -> dict[str, st
     }
 
 
-def _helpers(entry: Entry) -> dict[str, str]:
+def _helpers(entry: LoadedScenario) -> dict[str, str]:
     """The modules that the workload imports, those that start and check it, and theirs in turn."""
     folder = paths.PACKAGE / "inside"
     sources = {path.stem: path.read_text() for path in folder.glob("*.py")}

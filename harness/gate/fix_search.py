@@ -11,7 +11,7 @@ from harness.gate.remedies import Remedy
 from harness.host.progress import Progress
 from harness.host.timeouts import timeout_scale
 from harness.jobs.demand import Demand
-from harness.jobs.profile_runner import Attempt, Command, Stage, Subject
+from harness.jobs.profile_runner import Attempt, OwnCommand, ProfileRunner, Subject
 from harness.profiles.profile import HOST, Change, Inexpressible, Profile
 from harness.results.document import FixEntry
 from harness.results.verdict import Run
@@ -22,9 +22,14 @@ _BUDGET_SECONDS = 600
 _MOST_STEPS = 6
 
 
-class Inquiry:
+class FixSearch:
     def __init__(
-        self, stage: Stage, subject: Subject, failure: Attempt, demand: Demand, progress: Progress
+        self,
+        runner: ProfileRunner,
+        subject: Subject,
+        failure: Attempt,
+        demand: Demand,
+        progress: Progress,
     ) -> None:
         self.failure = failure
         self.runs: list[Run] = []
@@ -33,7 +38,7 @@ class Inquiry:
         # It passed when it was repeated, so no change can be credited with a cure.
         self.is_intermittent = False
         self._noise_is_red = False
-        self._stage = stage
+        self._runner = runner
         self._subject = subject
         self._profile = failure.profile
         self._demand = demand
@@ -47,7 +52,7 @@ class Inquiry:
     @property
     def shows_a_broken_target(self) -> bool:
         valid = self.control.outcome != Outcome.INVALID
-        return valid and not self.control_passed and not isinstance(self._subject, Command)
+        return valid and not self.control_passed and not isinstance(self._subject, OwnCommand)
 
     def search(self, known: Remedy, *, noise_is_red: bool) -> None:
         """`known` cured another scenario, and the user wants one change that cures them all."""
@@ -129,7 +134,7 @@ class Inquiry:
 
     @property
     def _takes_demand(self) -> bool:
-        if isinstance(self._subject, Command):
+        if isinstance(self._subject, OwnCommand):
             return False
         production = self._subject.scenario.production
         return production is not None and production.demand
@@ -137,7 +142,7 @@ class Inquiry:
     def _unrestricted(self) -> Profile:
         """The user's command may need the job's variables and GPUs. Our workloads do not."""
         bare = Profile(platform=self._profile.platform, path=self._profile.path, shm=HOST)
-        if isinstance(self._subject, Command):
+        if isinstance(self._subject, OwnCommand):
             kept = self._profile
             return replace(bare, env=kept.env, volumes=kept.volumes, gpus=kept.gpus)
         return bare
@@ -157,7 +162,7 @@ class Inquiry:
     def _run(self, case: Case, profile: Profile, demand: Demand, repeat: int = 0) -> Attempt:
         if all(run.case != case for run in self.runs):
             self._progress(f"  {case}")
-        attempt = self._stage.attempt(self._subject, case, profile, demand, repeat)
+        attempt = self._runner.attempt(self._subject, case, profile, demand, repeat)
         if attempt.run not in self.runs:
             self.runs.append(attempt.run)
         return attempt

@@ -16,7 +16,7 @@ from harness.results.reading import read_results
 
 
 @dataclass(frozen=True, kw_only=True)
-class Brief:
+class GateOptions:
     profile: Profile
     # The fields of the demand that the user named.
     demand: dict[str, int]
@@ -24,7 +24,7 @@ class Brief:
     baseline: Path | None
 
 
-def read_brief(
+def read_options(
     profile: Path,
     *,
     select: str | None,
@@ -33,14 +33,14 @@ def read_brief(
     ranks: int | None,
     workers: int | None,
     batch_bytes: str | None,
-) -> Brief:
+) -> GateOptions:
     batch = None if batch_bytes is None else parse_size(batch_bytes, "--batch-bytes")
     demand: dict[str, Any] = {
         "ranks": checks.count(ranks, "--ranks"),
         "workers": checks.count(workers, "--workers", least=0),
         "batch_bytes": checks.count(batch, "--batch-bytes"),
     }
-    return Brief(
+    return GateOptions(
         profile=profiles.read_profile(profile, select),
         demand={name: value for name, value in demand.items() if value is not None},
         policy=Policy(baseline=_baseline(baseline, accept), accepting=accept, today=date.today()),

@@ -19,10 +19,10 @@ from harness.results.document import Clamp
 from harness.results.verdict import Run
 from harness.runner.claims import WHOLE_HOST
 from harness.runner.launchers import launch_command, launch_environment
-from harness.runner.runner import Bench
+from harness.runner.runner import Runner
 from harness.scenario import conditions as declared
 from harness.scenario.cases import Case
-from harness.scenario.catalogue import Entry
+from harness.scenario.catalogue import LoadedScenario
 from harness.scenario.conditions import Conditions
 from harness.scenario.declaration import Scenario
 
@@ -30,7 +30,7 @@ _TRIAL_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Command:
+class OwnCommand:
     """The user's own smoke test: a line for the target's shell."""
 
     line: str
@@ -39,7 +39,7 @@ class Command:
     files: Mapping[str, str] = field(default_factory=dict, hash=False)
 
 
-Subject = Entry | Command
+Subject = LoadedScenario | OwnCommand
 
 
 @dataclass(frozen=True)
@@ -55,16 +55,16 @@ class Attempt:
         return self.diagnosis.finding.outcome
 
 
-class Stage:
-    def __init__(self, bench: Bench, known: Sequence[Scenario]) -> None:
+class ProfileRunner:
+    def __init__(self, runner: Runner, known: Sequence[Scenario]) -> None:
         """`known` are the scenarios whose symptoms are recognised."""
-        self.bench = bench
+        self.runner = runner
         self._known = known
         self._refusals: dict[str, str | None] = {}
         self._host = Host(
-            memory=bench.runtime.host_memory,
-            cpus=bench.runtime.host_cpus,
-            facts=bench.facts,
+            memory=runner.runtime.host_memory,
+            cpus=runner.runtime.host_cpus,
+            facts=runner.facts,
             refusal=self._refusal,
         )
 
@@ -80,26 +80,26 @@ class Stage:
     def attempt(
         self, subject: Subject, case: Case, profile: Profile, demand: Demand, repeat: int = 0
     ) -> Attempt:
-        fitted = self.fit(profile, demand, with_gpus=isinstance(subject, Command))
-        if isinstance(subject, Command):
+        fitted = self.fit(profile, demand, with_gpus=isinstance(subject, OwnCommand))
+        if isinstance(subject, OwnCommand):
             own, spec = None, self._command_spec(subject, fitted)
         else:
             own, spec = subject.scenario, self._workload_spec(subject, fitted)
         caps = tuple(dict.fromkeys([*fitted.safety_caps, *spec.safety_caps]))
         spec = replace(spec, safety_caps=caps, repeat=repeat)
         # Its limits and its deadline were fitted to the whole host.
-        record = self.bench.execute(spec, WHOLE_HOST, self._known)
+        record = self.runner.execute(spec, WHOLE_HOST, self._known)
         diagnosis = diagnose(record, own, self._known, likeliest)
-        run = self.bench.summarise(case, record, diagnosis.finding)
+        run = self.runner.summarise(case, record, diagnosis.finding)
         return Attempt(profile, fitted, record, diagnosis, run)
 
-    def _command_spec(self, command: Command, fitted: Fitted) -> Spec:
+    def _command_spec(self, command: OwnCommand, fitted: Fitted) -> Spec:
         enter = f"cd {WORKLOAD_FOLDER} || exit; " if command.files else ""
         words = ["/bin/sh", "-c", enter + command.line]
-        spec = self.bench.spec(self._host.facts.python, fitted.limits, words, command.deadline)
+        spec = self.runner.spec(self._host.facts.python, fitted.limits, words, command.deadline)
         return replace(spec, env=fitted.env, files=command.files, ranks=0)
 
-    def _workload_spec(self, entry: Entry, fitted: Fitted) -> Spec:
+    def _workload_spec(self, entry: LoadedScenario, fitted: Fitted) -> Spec:
         production, facts, demand = entry.scenario.production, self._host.facts, fitted.demand
         assert production, "only a scenario with a production case is a subject"
         conditions = production.conditions
@@ -107,13 +107,13 @@ class Stage:
             arguments = {"workers": demand.workers, "batch-bytes": demand.batch_bytes}
             conditions = declared.overlay(conditions, Conditions(args=arguments))
         limits = fitted.limits.overlaid(declared.required_limits(conditions))
-        self.bench.check_kernel(limits)
+        self.runner.check_kernel(limits)
         workload = replace(entry.scenario.workload, ranks=demand.ranks)
         words = [*launch_command(workload, facts), *declared.arguments(conditions)]
         # A small quota makes a healthy job slow, which is not a hang.
         slowness = max(demand.ranks / (limits.cpus or self._host.cpus) / 2, 1)
         return replace(
-            self.bench.spec(facts.python, limits, words, workload.deadline * slowness),
+            self.runner.spec(facts.python, limits, words, workload.deadline * slowness),
             default_env=launch_environment(Limits(), facts),
             env={**declared.environment(conditions), **fitted.env},
             files=entry.files,
@@ -127,12 +127,12 @@ class Stage:
 
     def _try(self, limits: Limits) -> str | None:
         """An engine cannot be asked how high a ulimit may go, or whether it has a GPU."""
-        for _, cause, way_out in self.bench.runtime.obstacles(limits):
+        for _, cause, way_out in self.runner.runtime.obstacles(limits):
             return f"{cause}. {way_out}".rstrip(".")
-        python = self.bench.facts.python
-        spec = self.bench.spec(python, limits, [python, "-S", "-c", ""], _TRIAL_SECONDS)
+        python = self.runner.facts.python
+        spec = self.runner.spec(python, limits, [python, "-S", "-c", ""], _TRIAL_SECONDS)
         try:
-            readback = self.bench.execute(spec).readback
+            readback = self.runner.execute(spec).readback
         except Unsupported as error:
             return str(error).rstrip(".")
         # With no readback the limits were too tight for the supervisor, which the real run shows.

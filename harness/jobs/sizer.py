@@ -10,7 +10,7 @@ from harness.host.progress import Progress
 from harness.host.timeouts import timeout_scale
 from harness.jobs import sizing
 from harness.jobs.demand import Demand
-from harness.jobs.profile_runner import Attempt, Command, Stage
+from harness.jobs.profile_runner import Attempt, OwnCommand, ProfileRunner
 from harness.jobs.sizing import Sized, Sizing, SizingRun
 from harness.profiles.profile import HOST, Profile
 from harness.scenario.cases import PRODUCTION
@@ -28,9 +28,14 @@ class _NoAnswer(Exception):
 
 class Sizer:
     def __init__(
-        self, stage: Stage, limit: Sized, command: Command, profile: Profile, progress: Progress
+        self,
+        runner: ProfileRunner,
+        limit: Sized,
+        command: OwnCommand,
+        profile: Profile,
+        progress: Progress,
     ) -> None:
-        self._stage = stage
+        self._runner = runner
         self._limit = limit
         self._command = command
         self._profile = profile
@@ -110,7 +115,7 @@ class Sizer:
             profile = replace(profile, shm=size or HOST)
         else:
             profile = replace(profile, memory=size)
-        return self._stage.attempt(self._command, PRODUCTION, profile, Demand(), len(self._runs))
+        return self._runner.attempt(self._command, PRODUCTION, profile, Demand(), len(self._runs))
 
     def _note(self, attempt: Attempt) -> SizingRun:
         record, roomy, peak = attempt.record, self._roomy, self._peak

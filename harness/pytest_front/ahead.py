@@ -2,16 +2,16 @@
 
 from collections.abc import Generator, Sequence
 
-from harness.reproduce.reproducer import Session
+from harness.reproduce.reproducer import Reproducer
 from harness.results.result import Result
-from harness.scenario.catalogue import Entry
+from harness.scenario.catalogue import LoadedScenario
 
 
 class RunAhead:
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, reproducer: Reproducer) -> None:
+        self._reproducer = reproducer
         self._results: Generator[Result, None, None] | None = None
-        self._started: dict[str, Entry] = {}
+        self._started: dict[str, LoadedScenario] = {}
         self._reached: dict[str, Result] = {}
 
     def close(self) -> None:
@@ -19,13 +19,13 @@ class RunAhead:
             self._results.close()
         self._results, self._started, self._reached = None, {}, {}
 
-    def judge(self, entry: Entry, following: Sequence[Entry]) -> Result:
+    def judge(self, entry: LoadedScenario, following: Sequence[LoadedScenario]) -> Result:
         name = entry.scenario.id
         if self._results is None or self._started.get(name) is not entry:
             self.close()
             for one in (entry, *following):  # of two that share an id, the second waits its turn
                 self._started.setdefault(one.scenario.id, one)
-            self._results = self._session.judge_all(list(self._started.values()))
+            self._results = self._reproducer.judge_all(list(self._started.values()))
         try:
             while name not in self._reached:
                 result = next(self._results)

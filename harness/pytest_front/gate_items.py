@@ -4,32 +4,36 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from harness.gate.gate import Gate
-from harness.gate.options import Brief
+from harness.gate.options import GateOptions
 from harness.pytest_front.summary import Judgement
-from harness.reports.summary import digest
+from harness.reports.summary import summarise
 from harness.reports.terminal import section_lines
 from harness.results.document import NOTHING_JUDGED
 from harness.results.result import Status
 from harness.results.results_file import to_json
 from harness.results.verdict import Verdict
-from harness.runner.runners import Benches
+from harness.runner.runners import Runners
 from harness.scenario import catalogue
 
 
-class Gatekeeper:
+class GateItems:
     def __init__(
-        self, target: str, benches: Benches, entries: Sequence[catalogue.Entry], brief: Brief
+        self,
+        target: str,
+        runners: Runners,
+        entries: Sequence[catalogue.LoadedScenario],
+        options: GateOptions,
     ) -> None:
         self._target = target
         # With -k too, a failure is recognised by the symptoms of the whole catalogue.
         known = {entry.scenario.id: entry for entry in [*catalogue.built_in(), *entries]}
-        self._gate = Gate(benches, list(known.values()), brief, progress=lambda _: None)
+        self._gate = Gate(runners, list(known.values()), options, progress=lambda _: None)
 
     def close(self) -> None:
         self._gate.close()
 
     def judge(
-        self, entry: catalogue.Entry, following: Sequence[catalogue.Entry]
+        self, entry: catalogue.LoadedScenario, following: Sequence[catalogue.LoadedScenario]
     ) -> tuple[Judgement, str]:
         """Nothing is started ahead: a production case has the host to itself."""
         name = entry.scenario.id
@@ -42,7 +46,7 @@ class Gatekeeper:
         # That nothing was judged is for the summary to say, once it has seen every item.
         findings = tuple(one for one in results.gate.findings if one.id != NOTHING_JUDGED)
         results = replace(results, gate=replace(results.gate, findings=findings))
-        (scenario,), report = results.scenarios, digest([results])
+        (scenario,), report = results.scenarios, summarise([results])
         skipped = results.status_of(scenario) == Status.SKIP and report.status != Status.FAIL
         status = Status.SKIP if skipped else report.status
         lines = section_lines(report.opening) or [scenario.reason]

@@ -24,10 +24,10 @@ _MARKERS = {
 }
 _JUDGES = pytest.StashKey[dict[str, Judge]]()
 # The scenarios of every shard, so that each shard probes a target alike.
-SELECTED = pytest.StashKey[list[catalogue.Entry]]()
+SELECTED = pytest.StashKey[list[catalogue.LoadedScenario]]()
 
 
-def entries_of(items: Iterable[pytest.Item]) -> list[catalogue.Entry]:
+def entries_of(items: Iterable[pytest.Item]) -> list[catalogue.LoadedScenario]:
     return [item.entry for item in items if isinstance(item, ScenarioItem)]
 
 
@@ -53,7 +53,7 @@ class Declaration(pytest.File):
 
 
 class ScenarioItem(pytest.Item):
-    def __init__(self, *, entry: catalogue.Entry, target: str, **node: Any) -> None:
+    def __init__(self, *, entry: catalogue.LoadedScenario, target: str, **node: Any) -> None:
         super().__init__(**node)
         self.entry = entry
         self.target = target
@@ -88,7 +88,7 @@ class ScenarioItem(pytest.Item):
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name
 
-    def _following(self) -> list[catalogue.Entry]:
+    def _following(self) -> list[catalogue.LoadedScenario]:
         """Up to the next test of another kind, which could change the folder or the environment."""
         if hasattr(self.config, "workerinput"):  # it cannot know which will be its own
             return []

@@ -15,12 +15,12 @@ from harness.pytest_front.places import has_other_places
 from harness.pytest_front.summary import Judgement, is_dry_run, summary_of
 from harness.reports import text
 from harness.reports.printable import printable
-from harness.reproduce.reproducer import Session
+from harness.reproduce.reproducer import Reproducer
 from harness.results.result import Status
 from harness.results.results_file import results_document, to_json
 from harness.runner.store import Store
 from harness.runtimes import check_name
-from harness.scenario.catalogue import Entry
+from harness.scenario.catalogue import LoadedScenario
 from harness.scenario.devices import CUDA_REFERENCE, REFERENCE, Device, check_device
 from harness.scenario.sharding import Shard, parse_shard
 
@@ -28,7 +28,9 @@ _GATE_OPTIONS = ("select", "baseline", "ranks", "workers", "batch-bytes")
 
 
 class Judge(Protocol):
-    def judge(self, entry: Entry, following: Sequence[Entry]) -> tuple[Judgement, str]:
+    def judge(
+        self, entry: LoadedScenario, following: Sequence[LoadedScenario]
+    ) -> tuple[Judgement, str]:
         """With the message for a skip or a failure. Those `following` may be started too."""
 
     def close(self) -> None: ...
@@ -70,7 +72,7 @@ def check_options(config: pytest.Config) -> None:
         raise pytest.UsageError(printable(f"{error.cause}\n{error.way_out}")) from None
 
 
-def new_judge(config: pytest.Config, target: str, entries: Sequence[Entry]) -> Judge:
+def new_judge(config: pytest.Config, target: str, entries: Sequence[LoadedScenario]) -> Judge:
     runtime = config.getoption("ddp_runtime") or "auto"
     store = Store(summary_of(config).records_folder)
     progress = partial(_show_progress, config)
@@ -79,22 +81,24 @@ def new_judge(config: pytest.Config, target: str, entries: Sequence[Entry]) -> J
         for name in _GATE_OPTIONS:
             if config.getoption(f"--ddp-{name}") is not None:
                 raise InputError(f"--{name} is for the gate", "Give a --profile too.")
-        session = Session(target, runtime, entries, store, progress, device=device, record=record)
-        return _Reproducer(target, session)
+        reproducer = Reproducer(
+            target, runtime, entries, store, progress, device=device, record=record
+        )
+        return _ScenarioItems(target, reproducer)
     if device != "cpu" or record:
         way_out = "Leave out --device and --record, or --profile."
         raise InputError("the gate's own workloads run on CPU only", way_out)
 
-    from harness.gate.options import read_brief
-    from harness.pytest_front.gate_items import Gatekeeper
-    from harness.runner.runners import Benches
+    from harness.gate.options import read_options
+    from harness.pytest_front.gate_items import GateItems
+    from harness.runner.runners import Runners
 
     def path(option: str) -> Path:
         """As it was typed, unless a test has changed the working folder since."""
         folder, typed = config.invocation_params.dir, Path(config.getoption(option))
         return typed if folder == Path.cwd() else folder / typed
 
-    brief = read_brief(
+    options = read_options(
         path("ddp_profile"),
         select=config.getoption("ddp_select"),
         baseline=None if config.getoption("ddp_baseline") is None else path("ddp_baseline"),
@@ -102,22 +106,24 @@ def new_judge(config: pytest.Config, target: str, entries: Sequence[Entry]) -> J
         workers=config.getoption("ddp_workers"),
         batch_bytes=config.getoption("ddp_batch_bytes"),
     )
-    return Gatekeeper(target, Benches(target, runtime, entries, store, progress), entries, brief)
+    return GateItems(target, Runners(target, runtime, entries, store, progress), entries, options)
 
 
-class _Reproducer:
-    def __init__(self, target: str, session: Session) -> None:
+class _ScenarioItems:
+    def __init__(self, target: str, reproducer: Reproducer) -> None:
         self._target = target
-        self._session = session
-        self._ahead = RunAhead(session)
+        self._reproducer = reproducer
+        self._ahead = RunAhead(reproducer)
 
     def close(self) -> None:
         self._ahead.close()
-        self._session.close()
+        self._reproducer.close()
 
-    def judge(self, entry: Entry, following: Sequence[Entry]) -> tuple[Judgement, str]:
+    def judge(
+        self, entry: LoadedScenario, following: Sequence[LoadedScenario]
+    ) -> tuple[Judgement, str]:
         result = self._ahead.judge(entry, following)
-        document = results_document(self._session.target, self._session.facts, [result])
+        document = results_document(self._reproducer.target, self._reproducer.facts, [result])
         judgement = Judgement(
             target=self._target,
             verdict=result.verdict.value,

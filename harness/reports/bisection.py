@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
-from harness.upgrades.bisection import Bisection, Move, Trial, trial_line
+from harness.upgrades.bisection import Bisection, Move, TriedRelease, trial_line
 
 
 def describe(found: Bisection) -> str:
@@ -45,5 +45,5 @@ def _listed(moves: Sequence[Move]) -> str:
     )
 
 
-def _again(found: Bisection, trial: Trial) -> str:
+def _again(found: Bisection, trial: TriedRelease) -> str:
     return shlex.join(["ddp-harness", "run", found.id, "--target", trial.target])

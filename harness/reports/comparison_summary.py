@@ -17,7 +17,7 @@ _WORKAROUNDS: dict[State, str] = {
 }
 
 
-def digest_comparison(comparison: Comparison) -> Report:
+def summarise_comparison(comparison: Comparison) -> Report:
     old, new = comparison.old.target.name, comparison.new.target.name
     checks = [*_checks(comparison)]
     status = overall(check.status for check in checks)

@@ -10,11 +10,11 @@ from harness.reports.advice import advise
 from harness.reports.wording import error_lines, settings_of, signs_of
 from harness.reproduce import gpu_runs
 from harness.scenario.cases import gpus_of
-from harness.scenario.catalogue import Entry
+from harness.scenario.catalogue import LoadedScenario
 from harness.scenario.conditions import environment
 
 
-def explain(entry: Entry, platform: str | None) -> str:
+def explain(entry: LoadedScenario, platform: str | None) -> str:
     scenario = entry.scenario
     facts = {
         "Fault": [f"{settings_of(scenario.fault)}. The trigger is {scenario.trigger}."],
@@ -49,7 +49,7 @@ def edit_lines(edits: Iterable[Edit]) -> Iterator[str]:
         yield from indent(edit.text, "    ").splitlines()
 
 
-def _fixes(entry: Entry, platform: str | None) -> Iterator[str]:
+def _fixes(entry: LoadedScenario, platform: str | None) -> Iterator[str]:
     for name, fix in entry.scenario.fixes.items():
         advice = advise(entry.scenario, fix, platform)
         yield f"  {name}: {settings_of(fix)}"

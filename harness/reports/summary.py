@@ -12,8 +12,8 @@ from harness.results.result import Status, overall
 INCOMPLETE = "incomplete"
 
 
-def digest(results: Sequence[ResultsFile]) -> Report:
-    reports = [_digest(one) for one in results]
+def summarise(results: Sequence[ResultsFile]) -> Report:
+    reports = [_summarise(one) for one in results]
     if len(reports) == 1:
         return reports[0]
 
@@ -32,7 +32,7 @@ def digest(results: Sequence[ResultsFile]) -> Report:
     )
 
 
-def _digest(results: ResultsFile) -> Report:
+def _summarise(results: ResultsFile) -> Report:
     checks = _checks(results)
     statuses = {check.status for check in checks}
     status = Status.SKIP if statuses <= {Status.SKIP} else overall(statuses)

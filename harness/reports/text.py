@@ -12,7 +12,7 @@ from harness.results.result import Result
 from harness.results.results_file import scenario_entry
 from harness.results.verdict import Run
 from harness.scenario.cases import CONTROL, FAULT
-from harness.scenario.catalogue import Entry
+from harness.scenario.catalogue import LoadedScenario
 from harness.scenario.symptom import describe
 
 LEFT_TO_MERGE = "this shard judged nothing; `ddp-harness merge` gives the verdict of them all"
@@ -36,7 +36,7 @@ def tally(verdicts: Sequence[str]) -> str:
     return ", ".join(f"{count} {verdict}" for verdict, count in Counter(verdicts).most_common())
 
 
-def failure_message(result: Result, entry: Entry) -> str:
+def failure_message(result: Result, entry: LoadedScenario) -> str:
     """What was expected, what was seen, where the whole record is, and how to run it again."""
     lines = [headline(result)]
     if run := _culprit(result, entry):
@@ -52,7 +52,7 @@ def failure_message(result: Result, entry: Entry) -> str:
     return "\n".join([*lines, f"again:    {_rerun_command(result, entry)}"])
 
 
-def _culprit(result: Result, entry: Entry) -> Run | None:
+def _culprit(result: Result, entry: LoadedScenario) -> Run | None:
     symptom = reproducing_outcome(entry.scenario.symptom)
     for run in result.runs:
         if run.case.kind in ("control", "fix") and run.outcome != Outcome.CLEAN:
@@ -63,7 +63,7 @@ def _culprit(result: Result, entry: Entry) -> Run | None:
     return next(iter(result.myths_not_disproved), None) if result.on_reference else None
 
 
-def _expectation(run: Run, result: Result, entry: Entry) -> str:
+def _expectation(run: Run, result: Result, entry: LoadedScenario) -> str:
     if run.case == CONTROL or run.case.kind == "fix":
         return f"{run.case} exits 0, and every rank reports the expected result"
     if run.case == FAULT:
@@ -72,7 +72,7 @@ def _expectation(run: Run, result: Result, entry: Entry) -> str:
     return f"{run.case} still fails, since on the reference stack a myth must be disproved"
 
 
-def _rerun_command(result: Result, entry: Entry) -> str:
+def _rerun_command(result: Result, entry: LoadedScenario) -> str:
     words = ["ddp-harness", "run", result.id, "--target", result.target]
     if result.runtime:
         words += ["--runtime", result.runtime]

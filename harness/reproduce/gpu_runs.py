@@ -14,7 +14,7 @@ from harness.diagnosis.outcome import Outcome
 from harness.host import locks, paths
 from harness.results.result import Result
 from harness.scenario.cases import gpus_of
-from harness.scenario.catalogue import Entry
+from harness.scenario.catalogue import LoadedScenario
 
 FILE = "gpu-runs.json"
 NOT_YET_RUN = "not yet run on a GPU"
@@ -32,16 +32,16 @@ class GpuRun:
     digest: str
 
 
-def file_of(entry: Entry) -> Path:
+def file_of(entry: LoadedScenario) -> Path:
     return entry.path.parent.parent / FILE
 
 
-def last_run(entry: Entry) -> GpuRun | None:
+def last_run(entry: LoadedScenario) -> GpuRun | None:
     run = _read(file_of(entry)).get(entry.scenario.id) if gpus_of(entry.scenario) else None
     return run if run and run.digest == _digest(entry) else None
 
 
-def mark(entry: Entry) -> str | None:
+def mark(entry: LoadedScenario) -> str | None:
     """What a reader should know of a GPU scenario, unless it has been reproduced."""
     if not gpus_of(entry.scenario):
         return None
@@ -55,7 +55,7 @@ def ran_on_gpu(result: Result) -> bool:
     return result.gpus > 0 and any(run.outcome == Outcome.CLEAN for run in result.runs)
 
 
-def record(entry: Entry, result: Result, gpus: str, versions: Mapping[str, str]) -> None:
+def record(entry: LoadedScenario, result: Result, gpus: str, versions: Mapping[str, str]) -> None:
     run = GpuRun(
         verdict=result.verdict.value,
         date=date.today().isoformat(),
@@ -70,7 +70,7 @@ def record(entry: Entry, result: Result, gpus: str, versions: Mapping[str, str])
         paths.write_atomically(file_of(entry), json.dumps(document, indent=2) + "\n")
 
 
-def check_recordable(entry: Entry) -> None:
+def check_recordable(entry: LoadedScenario) -> None:
     """Before the work, not after it."""
     _read(file_of(entry))
     if not os.access(file_of(entry).parent, os.W_OK):
@@ -91,6 +91,6 @@ def _read(file: Path) -> dict[str, GpuRun]:
         raise InputError(cause, "Restore it, or delete it and record the runs again.") from None
 
 
-def _digest(entry: Entry) -> str:
+def _digest(entry: LoadedScenario) -> str:
     sources = [entry.path.read_text(encoding="utf-8", errors="replace"), dict(entry.files)]
     return hashlib.sha256(json.dumps(sources, sort_keys=True).encode()).hexdigest()[:16]

@@ -7,24 +7,24 @@ from harness.core.errors import HostError, InputError, Unsupported
 from harness.core.facts import Facts
 from harness.host.progress import Progress
 from harness.reproduce import gpu_runs
-from harness.reproduce.scenario_cases import Trial
+from harness.reproduce.scenario_cases import ScenarioCases
 from harness.results.result import Result
 from harness.results.verdict import Decision, NotRun, Run, Verdict, decide
-from harness.runner.runner import Bench, Unprobeable
-from harness.runner.runners import Benches
+from harness.runner.runner import Runner, Unprobeable
+from harness.runner.runners import Runners
 from harness.runner.store import Store
 from harness.scenario.cases import CONTROL, FAULT, gpus_of
-from harness.scenario.catalogue import Entry
+from harness.scenario.catalogue import LoadedScenario
 from harness.scenario.conditions import describe
 from harness.scenario.devices import Placement, check_device
 
 
-class Session:
+class Reproducer:
     def __init__(
         self,
         target: str,
         runtime: str,
-        entries: Sequence[Entry],
+        entries: Sequence[LoadedScenario],
         store: Store,
         progress: Progress,
         *,
@@ -37,63 +37,65 @@ class Session:
         for entry in entries:
             if record and gpus_of(entry.scenario):
                 gpu_runs.check_recordable(entry)
-        self._benches = Benches(target, runtime, entries, store, progress)
-        self.target = self._benches.target
+        self._runners = Runners(target, runtime, entries, store, progress)
+        self.target = self._runners.target
         self.facts: Facts | None = None
 
     def close(self) -> None:
-        self._benches.close()
+        self._runners.close()
 
-    def judge(self, entry: Entry, repeat: int = 1) -> Result:
+    def judge(self, entry: LoadedScenario, repeat: int = 1) -> Result:
         [result] = self.judge_all([entry], repeat)
         return result
 
-    def judge_all(self, entries: Sequence[Entry], repeat: int = 1) -> Generator[Result, None, None]:
+    def judge_all(
+        self, entries: Sequence[LoadedScenario], repeat: int = 1
+    ) -> Generator[Result, None, None]:
         """Each result once it is reached, in any order. Close it to stop what is under way.
 
         Raises HostError if the target cannot be built, which no scenario would survive.
         """
         # Building takes a while and tells of it, so it stays in the thread that a signal reaches.
-        ready: list[tuple[Entry, Bench]] = []
+        ready: list[tuple[LoadedScenario, Runner]] = []
         for entry in entries:
             try:
-                bench = self._bench_for(Placement(entry.scenario, self._device))
+                runner = self._runner_for(Placement(entry.scenario, self._device))
             except Unsupported as error:
                 yield self._result(entry, decide([], not_run=[NotRun(FAULT, str(error))]))
             else:
-                bench.prepare()
-                ready.append((entry, bench))
+                runner.prepare()
+                ready.append((entry, runner))
         # Enough to keep the host busy. With more, each result would only come later.
         at_once = max((min(b.room.jobs, int(b.room.cpus) + 1) for _, b in ready), default=1)
         pool = ThreadPoolExecutor(at_once)
         try:
-            trials = [pool.submit(self._judge, entry, bench, repeat) for entry, bench in ready]
+            trials = [pool.submit(self._judge, entry, runner, repeat) for entry, runner in ready]
             for trial in as_completed(trials):
                 yield trial.result()
         finally:
-            self._benches.cancel.set()
+            self._runners.cancel.set()
             pool.shutdown(cancel_futures=True)
-            self._benches.cancel.clear()
+            self._runners.cancel.clear()
 
-    def _judge(self, entry: Entry, bench: Bench, repeat: int) -> Result:
-        trial = Trial(entry, Placement(entry.scenario, self._device), bench, repeat)
+    def _judge(self, entry: LoadedScenario, runner: Runner, repeat: int) -> Result:
+        cases = ScenarioCases(entry, Placement(entry.scenario, self._device), runner, repeat)
         try:
-            decision = trial.conduct()
-            self.facts = bench.facts
+            decision = cases.conduct()
+            self.facts = runner.facts
         except Unprobeable as failure:
             decision = failure.decision
-            trial.runs.append(failure.run)
+            cases.runs.append(failure.run)
         except (HostError, InputError) as error:
             decision = Decision(Verdict.INCONCLUSIVE, str(error))
-        result = self._result(entry, decision, bench.runtime.name, trial.runs, trial.not_run)
+        result = self._result(entry, decision, runner.runtime.name, cases.runs, cases.not_run)
         # At once, so that an invocation which is cut short keeps what it has shown.
         if self._record and gpu_runs.ran_on_gpu(result):
-            gpu_runs.record(entry, result, bench.runtime.describe_gpus(), bench.facts.versions)
+            gpu_runs.record(entry, result, runner.runtime.describe_gpus(), runner.facts.versions)
         return result
 
     def _result(
         self,
-        entry: Entry,
+        entry: LoadedScenario,
         decision: Decision,
         runtime: str | None = None,
         runs: Sequence[Run] = (),
@@ -114,11 +116,11 @@ class Session:
             not_run=tuple(not_run),
         )
 
-    def _bench_for(self, placement: Placement) -> Bench:
+    def _runner_for(self, placement: Placement) -> Runner:
         """The first runtime that can run the control and the fault. All cases then share it."""
 
-        def check(bench: Bench) -> None:
+        def check(runner: Runner) -> None:
             for case in (CONTROL, FAULT):
-                bench.check(placement.conditions(case))
+                runner.check(placement.conditions(case))
 
-        return self._benches.first(check)
+        return self._runners.first(check)

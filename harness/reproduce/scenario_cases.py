@@ -7,25 +7,27 @@ from harness.core.errors import Unsupported
 from harness.core.record import Record
 from harness.diagnosis.outcome import Outcome, assess, reproducing_outcome
 from harness.results.verdict import Decision, NotRun, Run, decide
-from harness.runner.runner import Bench
+from harness.runner.runner import Runner
 from harness.scenario.cases import CONTROL, FAULT, UNMASKED, Case, remedies
-from harness.scenario.catalogue import Entry
+from harness.scenario.catalogue import LoadedScenario
 from harness.scenario.devices import Placement
 
 
-class Trial:
-    def __init__(self, entry: Entry, placement: Placement, bench: Bench, repeat: int) -> None:
+class ScenarioCases:
+    def __init__(
+        self, entry: LoadedScenario, placement: Placement, runner: Runner, repeat: int
+    ) -> None:
         self.runs: list[Run] = []
         self.not_run: list[NotRun] = []
         self._entry = entry
         self._scenario = entry.scenario
         self._placement = placement
-        self._bench = bench
+        self._runner = runner
         self._repeat = repeat
         self._control: Record | None = None
 
     def conduct(self) -> Decision:
-        facts = self._bench.facts
+        facts = self._runner.facts
         lacking = facts.lacking(self._placement.needs)
         workarounds = facts.workarounds(self._scenario.unmask)
         symptom = reproducing_outcome(self._scenario.symptom)
@@ -45,7 +47,7 @@ class Trial:
 
     def _run(self, *cases: Case) -> set[Outcome]:
         """Side by side, as far as they are admitted, and noted in the order given."""
-        with ThreadPoolExecutor(self._bench.room.jobs) as pool:
+        with ThreadPoolExecutor(self._runner.room.jobs) as pool:
             for ends in pool.map(self._repeats, cases):
                 self.runs += [end for end in ends if isinstance(end, Run)]
                 self.not_run += [end for end in ends if isinstance(end, NotRun)]
@@ -59,11 +61,11 @@ class Trial:
         runs: list[Run] = []
         for index in range(self._repeat):
             try:
-                record = self._bench.run(self._entry, conditions, peak, index)
+                record = self._runner.run(self._entry, conditions, peak, index)
             except Unsupported as error:
                 return [*runs, NotRun(case, str(error))]
             finding = assess(record, self._scenario.symptom, self._control)
-            runs.append(self._bench.summarise(case, record, finding))
+            runs.append(self._runner.summarise(case, record, finding))
         if case == CONTROL:
             self._control = record
         return runs

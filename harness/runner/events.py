@@ -7,7 +7,7 @@ from typing import Any
 
 from harness.core import typed_json
 from harness.core.errors import NoSuchCommand
-from harness.core.record import Record, Report, Sample
+from harness.core.record import RankReport, Record, Sample
 from harness.core.sizes import MIB
 from harness.core.spec import Spec
 from harness.inside.kernel import ULIMITS
@@ -137,7 +137,7 @@ class Events:
         reports, trouble = [], end.unread_report
         for text in end.reports:
             try:
-                reports.append(typed_json.build(Report, typed_json.parse(text)))
+                reports.append(typed_json.build(RankReport, typed_json.parse(text)))
             except typed_json.Misshapen as error:
                 trouble = trouble or f"a result is damaged: {error}"
         self._fields.update(

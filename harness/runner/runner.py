@@ -29,7 +29,7 @@ from harness.runtimes.filesystem import Filesystem, Tree
 from harness.runtimes.protocol import Runtime
 from harness.scenario import conditions as declared
 from harness.scenario.cases import CONTROL, PRODUCTION, Case, needs_of
-from harness.scenario.catalogue import Entry
+from harness.scenario.catalogue import LoadedScenario
 from harness.scenario.conditions import Conditions
 from harness.scenario.declaration import Scenario
 from harness.scenario.symptom import Symptom
@@ -58,7 +58,7 @@ class Unprobeable(Exception):
             self.decision = Decision(Verdict.BROKEN, reason)
 
 
-class Bench:
+class Runner:
     def __init__(
         self,
         target: Target,
@@ -118,7 +118,7 @@ class Bench:
             raise Unprobeable(self.summarise(CONTROL, record, finding), record) from None
 
     def run(
-        self, entry: Entry, conditions: Conditions, control_peak: int | None, repeat: int
+        self, entry: LoadedScenario, conditions: Conditions, control_peak: int | None, repeat: int
     ) -> Record:
         self.check(conditions)
         if declared.is_relative(conditions) and control_peak is None:

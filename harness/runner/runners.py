@@ -1,4 +1,4 @@
-"""One target, and its bench on each runtime that the user allows."""
+"""One target, and its runner on each runtime that the user allows."""
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
@@ -9,18 +9,18 @@ from harness.core.errors import Unsupported
 from harness.host.progress import Progress
 from harness.host.timeouts import timeout_scale
 from harness.runner.admission import jobs
-from harness.runner.runner import Bench
+from harness.runner.runner import Runner
 from harness.runner.store import Store
 from harness.runtimes import check_name, open_runtime
-from harness.scenario.catalogue import Entry
+from harness.scenario.catalogue import LoadedScenario
 
 
-class Benches:
+class Runners:
     def __init__(
         self,
         target: str,
         runtime: str,
-        entries: Sequence[Entry],
+        entries: Sequence[LoadedScenario],
         store: Store,
         progress: Progress,
     ) -> None:
@@ -32,7 +32,7 @@ class Benches:
         self._scenarios = [entry.scenario for entry in entries]
         self._store = store
         self._progress = progress
-        self._benches: dict[str, Bench | Unsupported] = {}
+        self._runners: dict[str, Runner | Unsupported] = {}
         self._open = ExitStack()
         # While it is set, every run in every thread ends by raising Cancelled.
         self.cancel = Event()
@@ -40,28 +40,28 @@ class Benches:
     def close(self) -> None:
         self._open.close()
 
-    def first(self, check: Callable[[Bench], None] = lambda _: None) -> Bench:
+    def first(self, check: Callable[[Runner], None] = lambda _: None) -> Runner:
         """The first that works and for which `check` does not raise Unsupported."""
         refusals = []
         for name in self._runtimes:
             try:
-                bench = self._bench(name)
-                check(bench)
-                return bench
+                runner = self._runner(name)
+                check(runner)
+                return runner
             except Unsupported as error:
                 refusals.append(error)
         causes = "; ".join(refusal.cause for refusal in refusals)
         raise Unsupported(causes, refusals[0].way_out)
 
-    def _bench(self, name: str) -> Bench:
-        if name not in self._benches:
+    def _runner(self, name: str) -> Runner:
+        if name not in self._runners:
             try:
                 runtime = self._open.enter_context(closing(open_runtime(name, self._progress)))
-                self._benches[name] = Bench(
+                self._runners[name] = Runner(
                     self.target, runtime, self._store, self._scenarios, self.cancel
                 )
             except Unsupported as error:
-                self._benches[name] = error
-        if isinstance(bench := self._benches[name], Unsupported):
-            raise bench
-        return bench
+                self._runners[name] = error
+        if isinstance(runner := self._runners[name], Unsupported):
+            raise runner
+        return runner

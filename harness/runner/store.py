@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, ExitStack
 from dataclasses import asdict
 from pathlib import Path
 
-from harness.core.record import Record, Report, Sample
+from harness.core.record import RankReport, Record, Sample
 from harness.core.spec import Spec
 from harness.host import disk, locks, paths
 from harness.runner import retention
@@ -62,7 +62,7 @@ def _read(spec: Spec, path: Path, log: Path) -> Record:
     fields.update(
         spec=spec,
         samples=tuple(Sample(*sample) for sample in fields["samples"]),
-        reports=tuple(Report(**report) for report in fields["reports"]),
+        reports=tuple(RankReport(**report) for report in fields["reports"]),
         log=log.read_bytes().decode(),
     )
     return Record(**fields)

@@ -2,7 +2,7 @@
 
 A process that starts containers has a folder in the cache, and holds a lock in it for as long as
 it lives. Each container is noted there from before it is made until it is known to be gone. The
-process also starts a warden, which outlives it: closing a container's standard input ends it, but
+process also starts a reaper, which outlives it: closing a container's standard input ends it, but
 not before it has started, nor while it sleeps in a full cgroup.
 """
 
@@ -26,7 +26,7 @@ LOCK = "alive.lock"
 
 _NOTE = ".container"
 # It imports nothing of ours until it is needed. A CI runner may signal every process of a job.
-_WARDEN = """\
+_REAPER = """\
 import sys
 sys.path[:] = sys.argv[2:]
 import signal
@@ -36,11 +36,11 @@ from harness.runtimes import reaper
 reaper.take_over(sys.argv[1])"""
 
 _numbers = itertools.count(1)
-# Threads that miss a `cache` together would each make a folder and a warden.
+# Threads that miss a `cache` together would each make a folder and a reaper.
 _lock = threading.RLock()
 
 
-class Claim(NamedTuple):
+class ContainerNote(NamedTuple):
     """A container that may exist."""
 
     name: str
@@ -68,20 +68,20 @@ def own_folder() -> Path:
         return _new_folder(owners_folder())
 
 
-def claim(runtime: str, address: object) -> Claim:
+def claim(runtime: str, address: object) -> ContainerNote:
     with _lock:
         folder = own_folder()
-        claimed = Claim(f"ddp-harness-{folder.name}-{next(_numbers)}", folder, runtime)
+        claimed = ContainerNote(f"ddp-harness-{folder.name}-{next(_numbers)}", folder, runtime)
         claimed.note(address)
         return claimed
 
 
-def claims(folder: Path) -> Iterator[tuple[Claim, Any]]:
+def claims(folder: Path) -> Iterator[tuple[ContainerNote, Any]]:
     """Those not yet released, each with its address."""
     for note in sorted(folder.glob(f"*{_NOTE}")):
-        if text := procfs.text(str(note)):  # the warden and `clean` may both be at work
+        if text := procfs.text(str(note)):  # the reaper and `clean` may both be at work
             runtime, address = json.loads(text)
-            yield Claim(note.stem, folder, runtime), address
+            yield ContainerNote(note.stem, folder, runtime), address
 
 
 def all_owners() -> dict[Path, bool]:
@@ -96,8 +96,8 @@ def _new_folder(parent: Path) -> Path:
     folder = parent / secrets.token_hex(6)
     until_exit = ExitStack()
     with locks.locked(parent / ".lock"):  # or `clean` could see the folder before its lock
-        warden = subprocess.Popen(
-            [sys.executable, "-c", _WARDEN, str(folder), *sys.path],
+        reaper = subprocess.Popen(
+            [sys.executable, "-c", _REAPER, str(folder), *sys.path],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -105,14 +105,14 @@ def _new_folder(parent: Path) -> Path:
         )
         folder.mkdir(mode=0o700)
         until_exit.enter_context(locks.locked(folder / LOCK))
-    atexit.register(_retire, folder, warden, until_exit)
+    atexit.register(_retire, folder, reaper, until_exit)
     return folder
 
 
-def _retire(folder: Path, warden: "subprocess.Popen[bytes]", held: ExitStack) -> None:
+def _retire(folder: Path, reaper: "subprocess.Popen[bytes]", held: ExitStack) -> None:
     """With no folder, a thread that is still running can claim nothing more."""
     with _lock, held:
         if not any(claims(folder)):
             paths.remove_tree(folder)
-            with warden:
-                warden.kill()
+            with reaper:
+                reaper.kill()

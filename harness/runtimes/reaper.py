@@ -32,7 +32,7 @@ def sweep(folder: Path) -> int:
     return removed
 
 
-def _remove(claim: owner.Claim, address: Any) -> bool:
+def _remove(claim: owner.ContainerNote, address: Any) -> bool:
     if claim.runtime == "runc":
         from harness.runtimes.runc.removal import remove_abandoned
     else:

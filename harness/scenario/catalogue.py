@@ -18,7 +18,7 @@ _WRITTEN_ID = re.compile(rb"""\bid\s*=\s*["']([\w.-]+)["']""")
 
 
 @dataclass(frozen=True)
-class Entry:
+class LoadedScenario:
     scenario: Scenario
     path: Path
     # The workload's script and the Python files beside it, by name.
@@ -33,7 +33,7 @@ def is_declaration(path: Path) -> bool:
     return _IMPORTS_HARNESS.search(path.read_bytes().replace(b"\0", b"")) is not None
 
 
-def load(path: Path) -> list[Entry]:
+def load(path: Path) -> list[LoadedScenario]:
     try:
         values = runpy.run_path(str(path)).values()
     except (Exception, SystemExit) as error:
@@ -42,10 +42,12 @@ def load(path: Path) -> list[Entry]:
     scenarios = {id(member): member for member in members if isinstance(member, Scenario)}.values()
     if not scenarios:
         raise InputError(f"{path} declares no scenario", "Assign one: `scenario = Scenario(...)`.")
-    return [Entry(scenario, path, _workload_files(scenario, path)) for scenario in scenarios]
+    return [
+        LoadedScenario(scenario, path, _workload_files(scenario, path)) for scenario in scenarios
+    ]
 
 
-def discover(folders: Sequence[Path] = ()) -> list[Entry]:
+def discover(folders: Sequence[Path] = ()) -> list[LoadedScenario]:
     """The built-in scenarios and the user's: from `folders`, or else from ./scenarios.
 
     A user's scenario replaces a built-in one that has the same id.
@@ -62,7 +64,7 @@ def discover(folders: Sequence[Path] = ()) -> list[Entry]:
     return [entries[name] for name in sorted(entries)]
 
 
-def built_in() -> list[Entry]:
+def built_in() -> list[LoadedScenario]:
     return list(_by_id(_built_in_declarations()).values())
 
 
@@ -73,7 +75,7 @@ def ids_as_written(folders: Sequence[Path] = ()) -> list[str]:
     return sorted({name.decode() for source in sources for name in _WRITTEN_ID.findall(source)})
 
 
-def select(entries: Sequence[Entry], ids: Sequence[str]) -> list[Entry]:
+def select(entries: Sequence[LoadedScenario], ids: Sequence[str]) -> list[LoadedScenario]:
     by_id = {entry.scenario.id: entry for entry in entries}
     for name in ids:
         if name not in by_id:
@@ -81,7 +83,7 @@ def select(entries: Sequence[Entry], ids: Sequence[str]) -> list[Entry]:
     return [by_id[name] for name in dict.fromkeys(ids or by_id)]
 
 
-def without_myths(entry: Entry) -> Entry:
+def without_myths(entry: LoadedScenario) -> LoadedScenario:
     """For where only the verdict matters, which no myth changes."""
     return replace(entry, scenario=replace(entry.scenario, myths={}))
 
@@ -101,8 +103,8 @@ def _declarations(folder: Path) -> list[Path]:
     return [path.resolve() for path in candidates if is_declaration(path)]
 
 
-def _by_id(declarations: Iterable[Path]) -> dict[str, Entry]:
-    entries: dict[str, Entry] = {}
+def _by_id(declarations: Iterable[Path]) -> dict[str, LoadedScenario]:
+    entries: dict[str, LoadedScenario] = {}
     for entry in (entry for path in dict.fromkeys(declarations) for entry in load(path)):
         if (first := entries.setdefault(entry.scenario.id, entry)) is not entry:
             cause = f"{first.path} and {entry.path} both declare {entry.scenario.id!r}"

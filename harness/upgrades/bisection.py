@@ -23,7 +23,7 @@ class Move:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Trial:
+class TriedRelease:
     version: str
     target: str
     # None if the release does not solve.
@@ -53,10 +53,10 @@ class Bisection:
     undecided: tuple[str, ...] = ()
     # What else differs between the stacks of the two.
     moved: tuple[Move, ...] = ()
-    tried: tuple[Trial, ...]
+    tried: tuple[TriedRelease, ...]
 
 
-def trial_line(package: str, trial: Trial) -> str:
+def trial_line(package: str, trial: TriedRelease) -> str:
     if trial.verdict is None:
         return f"{package} {trial.version} does not solve"
     line = f"{package} {trial.version} is {trial.verdict.value}"

@@ -7,21 +7,29 @@ from harness.conda.channel import releases
 from harness.conda.lock import Lock, Unsolvable
 from harness.core.errors import HostError, InputError, unknown
 from harness.host.progress import Progress
-from harness.reproduce.reproducer import Session
+from harness.reproduce.reproducer import Reproducer
 from harness.results.document import ScenarioEntry
 from harness.results.results_file import scenario_entry
 from harness.results.verdict import Verdict
 from harness.runner.store import Store
-from harness.scenario.catalogue import Entry, without_myths
+from harness.scenario.catalogue import LoadedScenario, without_myths
 from harness.targets.definition import EXACTLY
 from harness.targets.stack import Stack, package_name
-from harness.upgrades.bisection import Bisection, Move, Trial, moves, search, span, trial_line
+from harness.upgrades.bisection import (
+    Bisection,
+    Move,
+    TriedRelease,
+    moves,
+    search,
+    span,
+    trial_line,
+)
 
 
 class Bisector:
     def __init__(
         self,
-        entry: Entry,
+        entry: LoadedScenario,
         package: str,
         target: str,
         runtime: str,
@@ -38,7 +46,7 @@ class Bisector:
         self._store = store
         self._progress = progress
         self._base = Stack(target.removeprefix("stack:"), progress)
-        self._tried: dict[str, Trial] = {}
+        self._tried: dict[str, TriedRelease] = {}
         if self._package not in (installed := self._base.lock.versions):
             error = unknown("package", package, installed)
             hint = f"To add one to the stack, give --target {target}+NAME=VERSION."
@@ -72,15 +80,15 @@ class Bisector:
             moved=self._moves(self._stack(last_old).lock, self._stack(first_new).lock),
         )
 
-    def _try(self, version: str) -> Trial:
+    def _try(self, version: str) -> TriedRelease:
         name = self._name(version)
         try:
             moved = self._moves(self._base.lock, self._stack(version).lock)
         except Unsolvable as error:
-            trial = Trial(version=version, target=name, verdict=None, reason=error.cause)
+            trial = TriedRelease(version=version, target=name, verdict=None, reason=error.cause)
         else:
             judged = self._judge(name)
-            trial = Trial(
+            trial = TriedRelease(
                 version=version,
                 target=name,
                 verdict=judged.verdict,
@@ -93,10 +101,10 @@ class Bisector:
         return trial
 
     def _judge(self, target: str) -> ScenarioEntry:
-        session = Session(target, self._runtime, [self._entry], self._store, self._progress)
-        with closing(session):
+        reproducer = Reproducer(target, self._runtime, [self._entry], self._store, self._progress)
+        with closing(reproducer):
             try:
-                return scenario_entry(session.judge(self._entry))
+                return scenario_entry(reproducer.judge(self._entry))
             except HostError as error:  # one download that fails must not cost the whole search
                 name, verdict = self._entry.scenario.id, Verdict.INCONCLUSIVE
                 return ScenarioEntry(id=name, verdict=verdict, reason=error.cause, runs=())

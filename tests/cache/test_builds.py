@@ -20,7 +20,7 @@ from harness.conda import layout, manifest
 from harness.conda.lock import write_lock
 from harness.conda.prefix import ensure_installed, prefix_of
 from harness.host import paths
-from harness.reproduce.reproducer import Session
+from harness.reproduce.reproducer import Reproducer
 from harness.results.verdict import Verdict
 from harness.runner.store import Store
 from harness.runtimes.runc.binary import find_runc
@@ -159,7 +159,7 @@ def test_damage_before_a_run_or_during_it_is_no_verdict_on_the_target(tmp_path, 
     declare(script="import this")
     declare("first")
     first, later = catalogue.select(catalogue.discover(), ["first", "mine"])
-    session = Session(stack.name, "runc", [first, later], Store(Path("records/one")), print)
+    session = Reproducer(stack.name, "runc", [first, later], Store(Path("records/one")), print)
     with capped(memory=2 << 30), closing(session):
         assert session.judge(first).verdict == Verdict.REPRODUCED
         (prefix_of(stack.lock) / "lib/python3.6/this.py").unlink()

@@ -11,7 +11,7 @@ from support import NO_ENGINE
 
 _MAIN = """
 import pathlib, runpy
-from harness import paths
+from harness.host import paths
 real = paths.bundled
 paths.bundled = lambda name: pathlib.Path(name).absolute() if name == "containers" else real(name)
 runpy.run_module("harness", run_name="__main__")

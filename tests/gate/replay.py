@@ -8,7 +8,7 @@ import json
 import sys
 from pathlib import Path
 
-from harness.core.record import Record, Report, Sample
+from harness.core.record import RankReport, Record, Sample
 from harness.core.sizes import GIB
 from harness.runner import runners
 from harness.runner.store import Store
@@ -59,7 +59,7 @@ def saved(name, spec):
     del fields["format"]
     fields.update(
         samples=tuple(Sample(*sample) for sample in fields["samples"]),
-        reports=tuple(Report(**one) for one in fields["reports"]) if spec.ranks else (),
+        reports=tuple(RankReport(**one) for one in fields["reports"]) if spec.ranks else (),
         readback={**fields.get("readback", {}), **as_asked(spec.limits)},
     )
     return Record(spec=spec, log=(RECORDS / name / "output.log").read_text(), **fields)

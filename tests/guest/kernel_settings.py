@@ -12,7 +12,7 @@ import pytest
 from harness import Conditions
 from harness.core.errors import Unsupported
 from harness.diagnosis.outcome import assess
-from harness.runner.runners import Benches
+from harness.runner.runners import Runners
 from harness.runner.store import Store
 from harness.scenario import catalogue
 from harness.scenario.conditions import overlay
@@ -66,9 +66,9 @@ def test_without_user_namespaces_auto_takes_the_engine_or_names_the_setting(name
 def outcome(target, **conditions):
     """Of cma-ptrace's control, whose ranks are dumpable, with Yama in plain view."""
     store = Store(Path(f"records-{SCOPE.read_text().strip()}"))
-    with closing(Benches(target, "runc", [CMA], store, print)) as benches:
+    with closing(Runners(target, "runc", [CMA], store, print)) as runners:
         changed = overlay(CMA.scenario.control, Conditions(**{"hide_yama": False, **conditions}))
-        record = benches.first().run(CMA, changed, None, 0)
+        record = runners.first().run(CMA, changed, None, 0)
     print(record.log)
     assert record.readback["ptrace_scope"] == int(SCOPE.read_text())
     return assess(record, CMA.scenario.symptom, record).outcome

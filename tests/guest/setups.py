@@ -9,7 +9,7 @@ from harness.core.limits import Limits
 from harness.core.sizes import GIB, MIB
 from harness.core.spec import Spec
 from harness.host.progress import to_stderr
-from harness.reproduce.reproducer import Session
+from harness.reproduce.reproducer import Reproducer
 from harness.runner.execute import execute
 from harness.runner.store import Store
 from harness.runtimes import open_runtime
@@ -77,7 +77,9 @@ READ_TOO_MUCH = """
 
 
 def judge(entry):
-    with closing(Session(f"stack:{BARE}", RUNTIME, [entry], Store(Path("records")), print)) as one:
+    with closing(
+        Reproducer(f"stack:{BARE}", RUNTIME, [entry], Store(Path("records")), print)
+    ) as one:
         return one.judge(entry)
 
 

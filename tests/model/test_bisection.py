@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from harness.core.errors import InputError
 from harness.reports.bisection import describe
 from harness.results.verdict import Verdict
-from harness.upgrades.bisection import Bisection, Move, Trial, moves, search, span
+from harness.upgrades.bisection import Bisection, Move, TriedRelease, moves, search, span
 
 RELEASES = ["1.1", "1.1.1", "1.9.0", "1.10.0", "1.14.1", "1.18.0", "1.18.1"]
 
@@ -95,7 +95,7 @@ def test_the_report_says_all_that_weakens_the_answer():
         "2": None,
         "4": Verdict.MITIGATED,
     }
-    tried = [Trial(version=v, target=v, verdict=verdicts[v], reason="why") for v in verdicts]
+    tried = [TriedRelease(version=v, target=v, verdict=verdicts[v], reason="why") for v in verdicts]
     answer = {"last_old": "1", "first_new": "4", "undecided": ("2", "3")}
     moved = (Move("python", "3.9", "3.12"),)
     text = describe(

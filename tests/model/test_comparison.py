@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.diagnosis.outcome import Outcome
-from harness.reports.comparison_summary import digest_comparison
+from harness.reports.comparison_summary import summarise_comparison
 from harness.results.document import ResultsFile, RunEntry, ScenarioEntry, TargetEntry
 from harness.results.result import Status, exit_code
 from harness.results.verdict import Verdict
@@ -67,7 +67,7 @@ sides = st.dictionaries(st.sampled_from("abc"), st.sampled_from(Verdict)).map(
 @given(sides, sides)
 def test_the_report_agrees_with_the_exit_code_and_a_target_is_no_worse_than_itself(old, new):
     comparison = compare(old, new)
-    report = digest_comparison(comparison)
+    report = summarise_comparison(comparison)
     assert exit_code([report.status]) == comparison.exit_code
     assert report.status in {check.status for check in report.checks}
     assert Status.FAIL not in {pair.status for pair in compare(old, old).pairs}
@@ -123,7 +123,9 @@ def test_the_fixes_that_an_upgrade_leaves_as_they_were_do_not_bury_the_rest():
     ]
     old = results(entry("a", "reproduced", fix="clean"), *same)
     new = results(entry("a", "mitigated", (BAKED,), unmasked="noisy"), *same)
-    (needed,) = [s for s in digest_comparison(compare(old, new)).opening if "needed" in s.heading]
+    (needed,) = [
+        s for s in summarise_comparison(compare(old, new)).opening if "needed" in s.heading
+    ]
     assert [item.text for item in needed.items] == [
         "A=1, baked in (a)",
         "as before, the fixes of k, l, m, n, o, p, q, r, s",

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from harness import Crash, Hang, Noise, WrongResult
 from harness.core.limits import Limits
-from harness.core.record import Record, Report, Sample
+from harness.core.record import RankReport, Record, Sample
 from harness.core.sizes import GIB, MIB
 from harness.core.spec import Spec
 from harness.diagnosis.outcome import Outcome, assess
@@ -39,8 +39,8 @@ READBACK = {
     "read_only": True,
     "gpus": 1,
 }
-RIGHT = (Report(0, [1.0], [1.0]), Report(1, [1.0], [1.0]))
-WRONG = (RIGHT[0], Report(1, [2.0], [1.0]))
+RIGHT = (RankReport(0, [1.0], [1.0]), RankReport(1, [1.0], [1.0]))
+WRONG = (RIGHT[0], RankReport(1, [2.0], [1.0]))
 SPEC = Spec(target="t", runtime="r", limits=LIMITS, command=("x",), ranks=2, deadline=9)
 HEALTHY = Record(spec=SPEC, readback=READBACK, exit_code=0, oom_kills=0, reports=RIGHT)
 BOOM = "starting\nBoom!\n"
@@ -128,13 +128,13 @@ def test_swap_is_off_on_a_host_that_has_none():
     ],
 )
 def test_a_result_has_to_match_something(result, expected, right):
-    reports = (RIGHT[0], Report(1, result, expected, tolerance=1e-4))
+    reports = (RIGHT[0], RankReport(1, result, expected, tolerance=1e-4))
     outcome = assess(replace(HEALTHY, reports=reports), Hang()).outcome
     assert outcome == (Outcome.CLEAN if right else Outcome.WRONG_RESULT)
 
 
 def test_a_noisy_run_must_equal_the_control_to_the_last_bit():
-    nearly = (RIGHT[0], Report(1, [1.0 + 1e-12], [1.0], tolerance=1e-4))
+    nearly = (RIGHT[0], RankReport(1, [1.0 + 1e-12], [1.0], tolerance=1e-4))
     noisy = replace(HEALTHY, log=BOOM)
     assert assess(noisy, Noise("Boom"), HEALTHY).outcome == Outcome.NOISY
     assert assess(replace(noisy, reports=nearly), Noise("Boom"), HEALTHY).outcome == "wrong-result"

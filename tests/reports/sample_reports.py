@@ -9,7 +9,7 @@ from rich.console import Console
 from harness.core.sizes import GIB, MIB
 from harness.diagnosis.outcome import Outcome
 from harness.reports.report import Check, Item, Report, Section
-from harness.reports.summary import digest
+from harness.reports.summary import summarise
 from harness.reports.terminal import print_report
 from harness.results.document import NotRunEntry, ResultsFile, RunEntry, ScenarioEntry, TargetEntry
 from harness.results.result import Status
@@ -60,7 +60,7 @@ def ordinary():
     old = results(shm="reproduced", cma="not-applicable")
     new = results(shm="fix-failed", oom="inconclusive")
     return replace(
-        digest([old, new]),
+        summarise([old, new]),
         headline="Do not ship",
         opening=[Section("Cause", [Item("Add to `compose.yaml`", Status.FAIL, FIX, "yaml")])],
         closing=[Section("Not tested", [Item("GPUs")])],

@@ -14,11 +14,11 @@ from mutations import mutated
 from sample_reports import plain_lines
 
 from harness.core.errors import InputError
-from harness.reports.comparison_summary import digest_comparison
+from harness.reports.comparison_summary import summarise_comparison
 from harness.reports.html import to_html
 from harness.reports.junit import to_junit
 from harness.reports.markdown import to_markdown
-from harness.reports.summary import digest
+from harness.reports.summary import summarise
 from harness.results.reading import read_results
 from harness.results.results_file import to_json
 from harness.upgrades.comparison import compare
@@ -50,7 +50,7 @@ def test_a_file_is_read_whole_and_means_what_it_meant(name):
     results = read_results(FOLDER / f"{name}.json")
     assert within(json.loads(to_json(results)), saved(name)) == saved(name)
     assert results.exit_code == EXIT_CODES[name]
-    for text in rendered(digest([results])):
+    for text in rendered(summarise([results])):
         assert all(scenario["id"] in text for scenario in saved(name)["scenarios"])
 
 
@@ -79,7 +79,7 @@ def test_a_damaged_file_is_refused_or_shown_and_compared_harmlessly(name, data):
     Path("new.json").write_text(json.dumps(data.draw(mutated(document))))
     try:
         old, new = read_results(FOLDER / f"{name}.json"), read_results(Path("new.json"))
-        texts = rendered(digest([new])) + rendered(digest_comparison(compare(old, new)))
+        texts = rendered(summarise([new])) + rendered(summarise_comparison(compare(old, new)))
     except InputError as error:
         texts = [str(error)]
     assert all(text.replace("\n", "").replace("\t", "").isprintable() for text in texts)

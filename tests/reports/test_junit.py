@@ -5,7 +5,7 @@ from sample_reports import ALL_MARKUP, ERROR, any_text, filled_with, ordinary, r
 
 from harness.reports.junit import to_junit
 from harness.reports.printable import printable_line
-from harness.reports.summary import digest
+from harness.reports.summary import summarise
 
 
 def parsed(report):
@@ -27,7 +27,7 @@ def test_each_check_is_a_test_case_of_its_kind():
 
 
 def test_all_skipped_is_not_a_green_suite():
-    assert parsed(digest([results(cma="not-applicable")])).get("errors") == "1"
+    assert parsed(summarise([results(cma="not-applicable")])).get("errors") == "1"
 
 
 @given(any_text)

@@ -15,7 +15,7 @@ from harness.diagnosis.outcome import Outcome
 from harness.reports.html import to_html
 from harness.reports.junit import to_junit
 from harness.reports.markdown import to_markdown
-from harness.reports.summary import digest
+from harness.reports.summary import summarise
 from harness.results.document import Waiver
 from harness.results.reading import read_results
 from harness.results.result import Result
@@ -108,7 +108,7 @@ def test_an_edit_is_either_refused_or_rendered_in_every_format(data, value):
     node, key = data.draw(st.sampled_from(list(places(document))))
     node[key] = value
     try:
-        report = digest([read(json.dumps(document))])
+        report = summarise([read(json.dumps(document))])
     except InputError:
         return
     assert all(render(report) for render in (to_html, to_junit, to_markdown, plain_lines))

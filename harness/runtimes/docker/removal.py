@@ -10,7 +10,7 @@ from docker.errors import APIError, DockerException, NotFound
 from harness.core.errors import HostError
 from harness.runtimes.docker import engine
 from harness.runtimes.docker.engine import engine_errors
-from harness.runtimes.owner import Claim
+from harness.runtimes.owner import ContainerNote
 from harness.runtimes.protocol import patience
 
 OWNER_LABEL = "ddp-harness.owner"
@@ -21,7 +21,7 @@ _CONFLICT = 409
 _IN_TRANSIT_SECONDS = 3
 
 
-def labels(claim: Claim, lifetime: float) -> dict[str, str]:
+def labels(claim: ContainerNote, lifetime: float) -> dict[str, str]:
     return {OWNER_LABEL: claim.folder.name, EXPIRES_LABEL: str(int(time.time() + lifetime))}
 
 
@@ -43,7 +43,7 @@ def remove(client: APIClient, container: str) -> bool:
     return True
 
 
-def remove_abandoned(claim: Claim, address: Any) -> bool:
+def remove_abandoned(claim: ContainerNote, address: Any) -> bool:
     """`address` has the engine's settings, and the image while a request to create is open."""
     with closing(engine.connect(address["settings"])) as client:
         found = remove(client, claim.name)
@@ -53,7 +53,7 @@ def remove_abandoned(claim: Claim, address: Any) -> bool:
     return found
 
 
-def _remove_once_created(client: APIClient, claim: Claim, image: str) -> bool:
+def _remove_once_created(client: APIClient, claim: ContainerNote, image: str) -> bool:
     """An engine goes on creating for a client that has died, and lists nothing until it is done.
 
     It does reserve the name at once, so asking for that name shows whether it is still at work.
@@ -71,7 +71,7 @@ def _remove_once_created(client: APIClient, claim: Claim, image: str) -> bool:
     return True
 
 
-def _is_reserved(client: APIClient, claim: Claim, image: str) -> bool:
+def _is_reserved(client: APIClient, claim: ContainerNote, image: str) -> bool:
     never_started = {"Image": image, "Cmd": ["nothing"], "Labels": labels(claim, 0)}
     with engine_errors("looking for a container"):
         try:

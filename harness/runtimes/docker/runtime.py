@@ -124,7 +124,7 @@ class Docker:
         answered = False
 
         def remove() -> None:
-            # A creation that got no answer may yet end in a container, which the warden awaits.
+            # A creation that got no answer may yet end in a container, which the reaper awaits.
             if removal.remove(self._client, claim.name) or answered:
                 claim.release()
 

@@ -13,7 +13,7 @@ from typing import Any
 from harness.core.errors import HostError
 from harness.host import locks, paths
 from harness.inside import procfs
-from harness.runtimes.owner import Claim
+from harness.runtimes.owner import ContainerNote
 from harness.runtimes.protocol import patience
 
 _CGROUPS = "/sys/fs/cgroup"
@@ -21,16 +21,16 @@ _CGROUPS = "/sys/fs/cgroup"
 _MAKING_SECONDS = 2
 
 
-def bundle_of(claim: Claim) -> Path:
+def bundle_of(claim: ContainerNote) -> Path:
     return claim.folder / claim.name
 
 
-def rooted(runc: Sequence[str], claim: Claim) -> list[str]:
+def rooted(runc: Sequence[str], claim: ContainerNote) -> list[str]:
     return [*runc, "--root", str(_state(claim).parent)]
 
 
 @contextmanager
-def sign_of_life(claim: Claim) -> Iterator[int]:
+def sign_of_life(claim: ContainerNote) -> Iterator[int]:
     """A lock for `runc run` to inherit. runc closes it for the container, and holds it itself."""
     _lock(claim).touch()
     with _lock(claim).open() as file:
@@ -38,14 +38,14 @@ def sign_of_life(claim: Claim) -> Iterator[int]:
         yield file.fileno()
 
 
-def forget(claim: Claim) -> None:
+def forget(claim: ContainerNote) -> None:
     """For a container that is gone."""
     paths.remove_tree(bundle_of(claim))
     paths.remove_tree(_state(claim))
     claim.release()
 
 
-def remove_abandoned(claim: Claim, address: Any) -> bool:
+def remove_abandoned(claim: ContainerNote, address: Any) -> bool:
     """`address` is runc's command. Returns whether there was anything to remove."""
     started, found = time.monotonic(), _state(claim).exists()
     while True:
@@ -65,15 +65,15 @@ def remove_abandoned(claim: Claim, address: Any) -> bool:
         time.sleep(0.05)
 
 
-def _state(claim: Claim) -> Path:
+def _state(claim: ContainerNote) -> Path:
     return claim.folder / "state" / claim.name
 
 
-def _lock(claim: Claim) -> Path:
+def _lock(claim: ContainerNote) -> Path:
     return bundle_of(claim) / "runc.lock"
 
 
-def _delete(runc: Sequence[str], claim: Claim) -> None:
+def _delete(runc: Sequence[str], claim: ContainerNote) -> None:
     with suppress(OSError, subprocess.TimeoutExpired):  # what it leaves, `_remove_cgroups` finds
         subprocess.run(
             [*rooted(runc, claim), "delete", "--force", claim.name],

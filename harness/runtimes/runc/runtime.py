@@ -187,7 +187,9 @@ class _Connection:
             return b""
 
 
-def _end(process: "subprocess.Popen[bytes] | None", claim: owner.Claim, runc: list[str]) -> None:
+def _end(
+    process: "subprocess.Popen[bytes] | None", claim: owner.ContainerNote, runc: list[str]
+) -> None:
     """`runc run` removes a container that ends. One that sleeps in a full cgroup must be killed."""
     with suppress(subprocess.TimeoutExpired):
         if process and process.wait(0.5) >= 0:  # or runc was killed, and cleaned nothing up
