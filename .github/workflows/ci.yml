@@ -47,5 +47,5 @@ jobs:
       - run: uv pip install --resolution ${{ matrix.resolution }} --editable '.[test]'
       - run: >-
           sudo .venv/bin/pytest -n auto -m 'not slow' -k 'not first_scenario'
-          tests/model tests/platforms tests/triage tests/test_catalogue.py tests/test_colour.py
-          tests/test_completion.py tests/test_show.py tests/test_startup.py tests/test_wheel.py
+          tests/model tests/platforms tests/triage tests/scenarios/test_catalogue.py tests/cli/test_colour.py
+          tests/cli/test_completion.py tests/cli/test_show.py tests/cli/test_startup.py tests/project/test_wheel.py

@@ -23,7 +23,7 @@ jobs:
         shell: bash
         run: python benchmarks/soak.py --runtime docker --times 20 | tee -a "$GITHUB_STEP_SUMMARY"
       - name: Try the model of shm on many more DataLoaders
-        run: sudo env "PATH=$PATH" DDP_HARNESS_TESTS_EXAMPLES=50 pytest tests/test_shm_model.py
+        run: sudo env "PATH=$PATH" DDP_HARNESS_TESTS_EXAMPLES=50 pytest tests/jobs/test_shm_model.py
       - run: sudo env "PATH=$PATH" pytest -m slow tests
 
   hosts:
@@ -41,7 +41,7 @@ jobs:
         if: ${{ !cancelled() }}
         run: >-
           sudo DDP_HARNESS_TESTS_REQUIRE=docker .ci/podman-engine .venv/bin/pytest
-          -k 'docker and not plain' tests/test_runtimes.py tests/test_confinement.py
+          -k 'docker and not plain' tests/runtimes/test_runtimes.py tests/runtimes/test_confinement.py
 
   latest:
     runs-on: ubuntu-24.04

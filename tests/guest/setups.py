@@ -38,7 +38,7 @@ EVERY_LIMIT = Limits(
     read_only=True,
     gpus=1,
 )
-# What cannot be imposed, with words of the way out. tests/test_runtimes.py shows the rest to hold.
+# What cannot be imposed, with words of the way out. The runtimes' contract shows the rest to hold.
 AS_ROOT = {"gpus": "docs/gpus.md"}
 AS_USER = {**AS_ROOT, "oom_killer": "Run as root", "user": "Run as root"}
 WAYS_OUT = {

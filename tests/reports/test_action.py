@@ -11,11 +11,10 @@ from types import SimpleNamespace
 import jsonschema
 import pytest
 import yaml
-from test_images import BARE
 
 from harness.host.progress import to_stderr
 from harness.targets.stack import Stack
-from support import ROOT
+from support import BARE, ROOT
 
 FOLDER = ROOT / ".github/actions/gate"
 ACTION = yaml.safe_load((FOLDER / "action.yml").read_text())

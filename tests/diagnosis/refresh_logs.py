@@ -1,6 +1,6 @@
 """Stores the trimmed `fault` and `control` logs of a results file, for the tests of triage.
 
-Usage: python tests/triage/refresh_logs.py RESULTS.json...
+Usage: python tests/diagnosis/refresh_logs.py RESULTS.json...
 The records that it names must still be there. Scenarios that it lacks keep their logs.
 """
 

@@ -201,7 +201,7 @@ def own_logs(case):
 def test_each_cpu_scenario_has_its_logs_here():
     on_cpu = {name for name, scenario in KNOWN.items() if not gpus_of(scenario)}
     stored = {name for name, logs in OWN_LOGS["reference"].items() if "fault" in logs}
-    assert stored == on_cpu, "Run tests/triage/refresh_logs.py on a results file."
+    assert stored == on_cpu, "Run tests/diagnosis/refresh_logs.py on a results file."
 
 
 @pytest.mark.parametrize(("name", "lines"), own_logs("fault"))

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from mutations import edited, mutated
-from test_tao import GROUPED, UNGROUPED
+from tao_listings import GROUPED, UNGROUPED
 
 from harness import targets
 from harness.conda.lock import read_lock
