@@ -16,8 +16,10 @@ from pathlib import Path
 import pytest
 
 from harness import Conditions
+from harness.core.spec import Spec
 from harness.host.timeouts import timeout_scale
 from harness.inside import procfs
+from harness.runner.execute import execute
 from harness.scenario.conditions import required_limits
 
 ROOT = Path(__file__).parent.parent
@@ -58,6 +60,11 @@ def declare(name="mine", script=FILL_SHM, parent="scenarios", **fields):
     )
     (folder / "workload.py").write_text(textwrap.dedent(script))
     return folder
+
+
+def run_alone(runtime, filesystem, node):
+    """The record of a job that has this one node."""
+    return execute(runtime, {node.target: filesystem}, Spec((node,))).lead
 
 
 def cli(*arguments, env=None):

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from harness.core.limits import Limits
-from harness.export.docker_run import limits_of, resource_options, security_options
+from harness.core.spec import HOSTNAME
+from harness.export.docker_run import resource_options, security_options
 from harness.host import paths
 from harness.host.timeouts import timeout_scale
 from harness.inside import layout
-from harness.inside.check import agrees
-from harness.runtimes.protocol import HOSTNAME
+from harness.inside.reading import matches
+from harness.runner.plan import DEFAULT_SHM, SAFETY_CAPS
 from harness.runtimes.seccomp import syscall_filter
 from harness.scenario import conditions as declared
 from harness.scenario.cases import CONTROL, FAULT, Case, conditions_of, remedies
@@ -52,7 +53,8 @@ class Line:
 
     @property
     def limits(self) -> Limits:
-        return limits_of(self.conditions)
+        caps = SAFETY_CAPS.overlaid(Limits(shm=DEFAULT_SHM))
+        return caps.overlaid(declared.required_limits(self.conditions))
 
     @property
     def env(self) -> Mapping[str, str]:
@@ -118,7 +120,7 @@ class Line:
 def _right_ranks(log: str) -> list[int]:
     """Outside the harness, `job.report` prints."""
     reports = map(json.loads, re.findall(r'\{"rank": .*?"tolerance": [^}]*\}', log))
-    return sorted(r["rank"] for r in reports if agrees(r["result"], r["expected"], r["tolerance"]))
+    return sorted(r["rank"] for r in reports if matches(r["result"], r["expected"], r["tolerance"]))
 
 
 def lines_of(entries: Sequence[LoadedScenario]) -> list[Line]:

@@ -15,14 +15,14 @@ from benchmarks.speed.script import LABEL
 from benchmarks.speed.table import Row
 from benchmarks.speed.timing import Failure, Timed, medians, timed
 from benchmarks.speed.workbench import Workbench
-from harness.core.spec import Spec
+from harness.core.spec import HOSTNAME, NodeSpec, Spec
 from harness.diagnosis.outcome import Outcome, assess
 from harness.host.progress import to_stderr
 from harness.inside import layout
 from harness.runner.execute import execute
 from harness.runtimes import open_runtime
 from harness.runtimes.filesystem import Filesystem, Tree, write_skeleton
-from harness.runtimes.protocol import HOSTNAME, Runtime
+from harness.runtimes.protocol import Runtime
 from harness.runtimes.runc import cgroups, oci
 from harness.runtimes.runc.binary import find_runc
 from harness.scenario import catalogue
@@ -77,7 +77,7 @@ def _command(line: Line) -> tuple[str, ...]:
 
 def _supervised(runtime: Runtime, filesystem: Filesystem, line: Line) -> float:
     """In this process, since no command makes just one run. Start and removal are timed too."""
-    spec = Spec(
+    node = NodeSpec(
         target="reference",
         runtime=runtime.name,
         limits=line.limits,
@@ -88,7 +88,8 @@ def _supervised(runtime: Runtime, filesystem: Filesystem, line: Line) -> float:
         deadline=line.deadline,
     )
     start = time.monotonic()
-    finding = assess(execute(runtime, filesystem, spec), line.entry.scenario.symptom)
+    record = execute(runtime, {node.target: filesystem}, Spec((node,)))
+    finding = assess(record, line.entry.scenario.symptom)
     seconds = time.monotonic() - start
     if finding.outcome != Outcome.CLEAN:
         raise Failure(f"{line.name} is {finding.outcome.value} in the harness: {finding.detail}")

@@ -14,8 +14,8 @@ from benchmarks.speed.script import LABEL, run_script
 from benchmarks.speed.table import Row
 from benchmarks.speed.timing import Failure, medians, timed
 from benchmarks.speed.workbench import PROGRAMS, Workbench
+from harness.core.spec import HOSTNAME
 from harness.inside import layout
-from harness.runtimes.protocol import HOSTNAME
 from harness.scenario import catalogue
 from harness.scenario.symptom import patterns_of
 

@@ -34,18 +34,20 @@ def export(
 ) -> None:
     """Write a reproducer for a bug report, which needs only Docker."""
     from harness.export.image import image_for
-    from harness.export.reproducer import SCRIPT, reproducer
+    from harness.export.reproducer import SCRIPT, reproducer, targets_of_nodes
 
     (entry,) = catalogue.select(catalogue.discover(folders or ()), [scenario])
     _check_folder(folder)
     default = CUDA_REFERENCE if gpus_of(entry.scenario) else REFERENCE
     store = Store(paths.new_invocation_folder(Path.cwd()))
     image = image_for(target or default, entry, store, to_stderr)
-    _write(folder, reproducer(entry, image))
+    others = {name: image_for(name, entry, store, to_stderr) for name in targets_of_nodes(entry)}
+    _write(folder, reproducer(entry, image, others))
     print(f"wrote {folder}, for the image {image.reference}")
-    if image.stack:
-        words = ["ddp-harness", "stack", "image", image.stack, "--tag", image.reference]
-        print(f"make that image: {shlex.join(words)}")
+    for one in (image, *others.values()):
+        if one.stack:
+            words = ["ddp-harness", "stack", "image", one.stack, "--tag", one.reference]
+            print(f"make {'that' if one is image else 'also this'} image: {shlex.join(words)}")
     print(f"run it: sh {shlex.quote(str(folder / SCRIPT))}")
 
 

@@ -19,6 +19,8 @@ class Launch:
     allow_root: bool | None = None
     oversubscribe: bool | None = None
     slots: int | None = None
+    restarts: int | None = None
+    min_nodes: int | None = None
 
     def __post_init__(self) -> None:
         if self.launcher is not None:
@@ -27,6 +29,8 @@ class Launch:
         checks.flag(self.allow_root, "allow_root")
         checks.flag(self.oversubscribe, "oversubscribe")
         checks.count(self.slots, "slots")
+        checks.count(self.restarts, "restarts", least=0)
+        checks.count(self.min_nodes, "min_nodes")
 
     def named(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value is not None}
@@ -42,4 +46,8 @@ class Launch:
 
     @property
     def is_for_open_mpi(self) -> bool:
-        return bool(self.named().keys() - {"launcher", "ranks"})
+        return bool(self.named().keys() & {"allow_root", "oversubscribe", "slots"})
+
+    @property
+    def is_for_torchrun(self) -> bool:
+        return bool(self.named().keys() & {"restarts", "min_nodes"})

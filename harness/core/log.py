@@ -1,31 +1,13 @@
-"""A log as lines of plain text, and finding a pattern in them at a bounded cost."""
+"""Finds a pattern in a log's lines at a bounded cost."""
 
 import re
 from collections.abc import Sequence
 from functools import cache
 
 from harness.core.literals import required
+from harness.inside.reading import REACH
 
-# On a longer line, a pattern sees twice this much at a time, which bounds its backtracking.
-REACH = 2000
 _LEAD = 100
-_COLOUR = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
-_CONTROLS = bytes({*range(0x20), 0x7F} - {*b"\t\n\r"})
-# C1 controls, and the characters that break a line or turn its direction.
-_WIDE_CONTROLS = re.compile("[\x80-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]+")
-_RETURN_ENDS_A_LINE = bytes.maketrans(b"\r", b"\n")
-
-
-def plain(text: str) -> str:
-    """Without colour codes and control characters, but for tabs and newlines."""
-    # Bytes are many times faster to translate than characters.
-    data = _COLOUR.sub("", text).encode(errors="replace")
-    text = data.translate(_RETURN_ENDS_A_LINE, _CONTROLS).decode()
-    return text if text.isascii() else _WIDE_CONTROLS.sub("", text)
-
-
-def lines_of(plain_text: str) -> list[str]:
-    return list(filter(None, map(str.strip, plain_text.split("\n"))))
 
 
 def first_match(patterns: Sequence[re.Pattern[str]], lines: Sequence[str]) -> str | None:

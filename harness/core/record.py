@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from harness.core.log import lines_of, plain
-from harness.core.spec import Spec
+from harness.core.spec import Action, NodeSpec, Spec
+from harness.inside.reading import labelled, lead_of
+from harness.inside.text import lines_of, plain
 
 
 class Sample(NamedTuple):
@@ -26,24 +27,30 @@ class RankReport:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Record:
-    spec: Spec
+class NodeRecord:
+    spec: NodeSpec
     # The limits as the supervisor saw them; None if it never got that far.
     readback: dict[str, Any] | None = None
     # Negative for a signal. None if the workload did not end by itself, or its end was lost.
     exit_code: int | None = None
     timed_out: bool = False
-    # Whether it stood still. None if only its deadline was kept: see harness/inside/watch.py.
+    # Whether the job stood still. None if only its deadline was kept: see harness/inside/watch.py.
     stuck: bool | None = None
     # After a time-out, the Python stacks of its processes.
     stacks: str = ""
     # Why the harness lost sight of the run, if it did.
     lost: str | None = None
+    # It was ended because the job was over on the others, or had failed there.
+    stopped: bool = False
+    # What was done to it, once that had been read back.
+    struck: Action | None = None
     seconds: float = 0.0
     oom_kills: int | None = None
     memory_limit_hits: int | None = None
     pids_limit_hits: int | None = None
     peak_memory: int | None = None
+    # What was seen of its connections, named as a symptom's evidence is.
+    sockets: tuple[str, ...] = ()
     samples: tuple[Sample, ...] = ()
     reports: tuple[RankReport, ...] = ()
     # Why a result that the workload left is not among them.
@@ -59,3 +66,49 @@ class Record:
     @property
     def peak_shm(self) -> int:
         return max((sample.shm for sample in self.samples), default=0)
+
+
+@dataclass(frozen=True)
+class Record:
+    nodes: tuple[NodeRecord, ...]
+
+    @property
+    def spec(self) -> Spec:
+        return Spec(tuple(node.spec for node in self.nodes))
+
+    @property
+    def lead(self) -> NodeRecord:
+        """The node whose ending is the job's."""
+        lead: NodeRecord = lead_of(self.nodes)
+        return lead
+
+    @property
+    def seconds(self) -> float:
+        return max(node.seconds for node in self.nodes)
+
+    @property
+    def peak_memory(self) -> int | None:
+        """Of any one node, as a limit is."""
+        return max(node.peak_memory or 0 for node in self.nodes) or None
+
+    @property
+    def peak_shm(self) -> int:
+        return max(node.peak_shm for node in self.nodes)
+
+    @property
+    def log(self) -> str:
+        return self._joined([node.log for node in self.nodes])
+
+    @property
+    def stacks(self) -> str:
+        return self._joined([node.stacks for node in self.nodes])
+
+    def _joined(self, texts: list[str]) -> str:
+        """Where there are several nodes, each line says whose it is."""
+        if len(self.nodes) == 1:
+            return texts[0]
+        return "".join(
+            labelled(node.spec.name, line) + "\n"
+            for node, text in zip(self.nodes, texts, strict=True)
+            for line in text.splitlines()
+        )

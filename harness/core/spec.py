@@ -5,10 +5,20 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Literal
 
 from harness.core.limits import Limits
+from harness.core.network import Network
 
-# What a target says about a cluster and its network is wrong for one container that has neither.
+# Of a node that is alone. With no network, a name that is not in /etc/hosts stalls torchrun.
+HOSTNAME = "trainer"
+
+Action = Literal["kill", "freeze", "cut-off"]
+# Whose capabilities, system-call filter and network a container has, where a case names none.
+Confinement = Literal["harness", "runtime"]
+
+# What a target says about its cluster and that network is wrong for a run, which has its own.
 CLUSTER_SETTINGS = (
     "RANK",
     "LOCAL_RANK",
@@ -27,13 +37,30 @@ def is_cluster_setting(name: str) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in CLUSTER_SETTINGS)
 
 
+@dataclass(frozen=True)
+class Strike:
+    """What befalls a node when a rank, on any node, calls `job.point` with this name."""
+
+    action: Action
+    point: str
+
+
 @dataclass(frozen=True, kw_only=True)
-class Spec:
+class NodeSpec:
+    """One container, and all that its supervisor is told."""
+
+    name: str = HOSTNAME
     target: str
     runtime: str
     limits: Limits
     safety_caps: tuple[str, ...] = ()
+    confinement: Confinement = "harness"
+    # None for a node that is alone, or on a cluster's own network.
+    network: Network | None = None
+    strike: Strike | None = None
     command: tuple[str, ...]
+    # The command runs what another node's launcher sends it, and never ends by itself.
+    serves: bool = False
     # Patterns of the variables that are taken out of the target's, before `env` is added.
     unset: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
@@ -43,13 +70,20 @@ class Spec:
     # How many must report. With 0 it is the user's command, run in the image's working folder.
     ranks: int = 1
     deadline: float
-    # It is ended sooner once it has stood still for this many seconds.
+    # The job is ended sooner once every node has stood still for this many seconds.
     patience: float | None = None
     repeat: int = 0
     # The interpreter that runs the supervisor.
     python: str = "python3"
 
-    @property
+
+@dataclass(frozen=True)
+class Spec:
+    """A run: a job of one or more nodes."""
+
+    nodes: tuple[NodeSpec, ...]
+
+    @cached_property
     def digest(self) -> str:
         text = json.dumps(asdict(self), sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()[:12]

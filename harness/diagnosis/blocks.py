@@ -8,16 +8,14 @@ import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
-# A signature is found if it lies within this many characters, on a line of any length.
-REACH = 2000
+from harness.inside.reading import REACH
+from harness.inside.text import plain
+
 BLOCK = 1 << 19
 # More than REACH, since colour codes and escapes take room.
 _OVERLAP = 4 * REACH
 
 _JSON_MEMBER = re.compile(r'": ?[\["]')
-_COLOUR = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
-_CONTROLS = bytes({*range(0x20), 0x7F} - {*b"\t\n\r\x1b"})
-_RETURN_ENDS_A_LINE = bytes.maketrans(b"\r", b"\n")
 
 
 class Block(NamedTuple):
@@ -61,9 +59,7 @@ def _plain(text: str, is_json: bool) -> str:
         text = _unescaped(text)
     if "#0" in text:  # syslog's spelling of control characters, which reaches CloudWatch
         text = text.replace("#033[", "\x1b[").replace("#015", "\n")
-    # Bytes are many times faster to translate than characters.
-    text = text.encode(errors="replace").translate(_RETURN_ENDS_A_LINE, _CONTROLS).decode()
-    return _COLOUR.sub("", text) if "\x1b" in text else text
+    return plain(text)
 
 
 def _unescaped(text: str) -> str:

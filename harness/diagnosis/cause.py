@@ -3,14 +3,15 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
-from harness.core.record import Record
+from harness.core.log import first_match
+from harness.core.record import NodeRecord, Record
 from harness.core.sizes import format_size
 from harness.diagnosis.outcome import Finding, Outcome, assess, shown_line
 from harness.scenario.conditions import required_limits
 from harness.scenario.declaration import Scenario, weak_patterns
-from harness.scenario.symptom import Noise, Symptom, evidence_of, patterns_of
+from harness.scenario.symptom import NodeEvidence, Noise, Symptom, evidence_of, patterns_of
 
 Exhausted = Literal["memory", "shm", "pids", "cpus"]
 
@@ -55,14 +56,14 @@ def diagnose(
     if finding.outcome in (Outcome.CLEAN, Outcome.NOISY):
         return Diagnosis(finding, shown)
     suspect = read(record.log, _possible_causes(record, shown or known))
-    return Diagnosis(finding, shown, _exhausted(record, shown), suspect)
+    return Diagnosis(finding, shown, _exhausted(record.lead, shown), suspect)
 
 
 def cause(record: Record, diagnosis: Diagnosis) -> str:
     """What the record bears out, or else what its log suggests, marked as such."""
-    limits, detail = record.spec.limits, diagnosis.finding.detail
+    limits, detail = record.lead.spec.limits, diagnosis.finding.detail
     if diagnosis.exhausted == "memory":
-        ending = "was OOM-killed" if record.oom_kills else "ran out of memory"
+        ending = "was OOM-killed" if record.lead.oom_kills else "ran out of memory"
         at = f" at the limit of {format_size(limits.memory)}" if limits.memory else ""
         return f"{ending}{at}: {detail}"
     if diagnosis.exhausted == "shm":
@@ -81,9 +82,15 @@ def cause(record: Record, diagnosis: Diagnosis) -> str:
     return f"{text}; likeliest {suspect.id} ({suspect.confidence} confidence){quoted}"
 
 
+def refusal_in(record: Record, limit: Exhausted) -> str | None:
+    """The first line in which the kernel refuses more of that, whatever became of the run."""
+    return first_match([REFUSALS[limit]], record.lead.lines)
+
+
 def _possible_causes(record: Record, candidates: Sequence[Scenario]) -> list[Scenario]:
     """Evidence is left to the record, which has counted it. Noise is the cause of no failure."""
-    counted = {"shm-full", *(("oom-kill", "memory-full") if record.oom_kills is not None else ())}
+    counted = {"shm-full", *get_args(NodeEvidence)}
+    counted |= set() if record.lead.oom_kills is None else {"oom-kill", "memory-full"}
     return [
         one
         for one in candidates
@@ -113,7 +120,7 @@ def _is_circumstantial(line: str, scenario: Scenario) -> bool:
     return not evidence_of(scenario.symptom) and weak_patterns(scenario).issuperset(matching)
 
 
-def _exhausted(record: Record, shown: Sequence[Scenario]) -> Exhausted | None:
+def _exhausted(record: NodeRecord, shown: Sequence[Scenario]) -> Exhausted | None:
     limits = record.spec.limits
     # With the killer off even the supervisor may be asleep, and then there are no counters.
     stuck = limits.oom_killer is False and (record.memory_limit_hits or record.timed_out)

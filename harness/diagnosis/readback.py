@@ -1,18 +1,40 @@
-"""Whether the limits that a run asked for were in force, judged from what was read back inside."""
+"""Whether a node's limits and network faults were in force, by what was read back inside it."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from itertools import chain
 from typing import Any
 
 from harness.core.limits import Limits
+from harness.core.network import Network
+from harness.core.spec import NodeSpec
 
 # The kernel rounds sizes to whole pages, and no page is larger than this.
 _PAGE = 64 * 1024
+# The limits that bear on each part of a container's confinement.
+_CONFINING = {
+    "capabilities": {"cap_add", "cap_drop"},
+    "seccomp": {"seccomp"},
+    "denied system calls": {"deny_syscalls"},
+}
+
+# What it is called, what it should be, and what it is.
+_Comparison = tuple[str, Any, Any]
 
 
-def mismatches(limits: Limits, seen: Mapping[str, Any]) -> list[str]:
+def mismatches(node: NodeSpec, seen: Mapping[str, Any]) -> list[str]:
+    comparisons = _comparisons(node.limits, seen)
+    if node.confinement == "harness":
+        comparisons = chain(comparisons, _of_confinement(node.limits, seen))
+    else:  # only what the case names is the runtime's to impose
+        named = {name for name, limits in _CONFINING.items() if limits & node.limits.named().keys()}
+        asked = (one for one in _of_confinement(node.limits, seen) if one[0] in named)
+        comparisons = chain(comparisons, asked)
+    if node.network:
+        comparisons = chain(comparisons, _of_network(node.name, node.network, seen.get("network")))
     return [
         f"{name} should be {wanted}, but is {'not set' if found is None else found}"
-        for name, wanted, found in _comparisons(limits, seen)
+        for name, wanted, found in comparisons
         if not _agrees(name, wanted, found)
     ]
 
@@ -25,7 +47,7 @@ def _agrees(name: str, wanted: Any, found: Any) -> bool:
     return bool(found == wanted)
 
 
-def _comparisons(limits: Limits, seen: Mapping[str, Any]) -> Iterator[tuple[str, Any, Any]]:
+def _comparisons(limits: Limits, seen: Mapping[str, Any]) -> Iterator[_Comparison]:
     for name in ("shm", "tmp", "memory", "pids", "cpus", "read_only", "gpus"):
         if (wanted := getattr(limits, name)) is not None:
             yield name, wanted, seen.get(name)
@@ -39,9 +61,26 @@ def _comparisons(limits: Limits, seen: Mapping[str, Any]) -> Iterator[tuple[str,
         yield "user", list(limits.user), seen.get("user")
     for name, bounds in (limits.ulimits or {}).items():
         yield f"ulimit {name}", list(bounds), seen.get("ulimits", {}).get(name)
+
+
+def _of_confinement(limits: Limits, seen: Mapping[str, Any]) -> Iterator[_Comparison]:
     yield "capabilities", limits.capabilities, seen.get("capabilities")
     yield "ambient capabilities", [], seen.get("ambient", [])
     yield "seccomp", limits.seccomp is not False, seen.get("seccomp")
     # A Python without ctypes cannot try a call, which matters only if one was to be denied.
     if limits.denied_syscalls or seen.get("denied_syscalls") is not None:
         yield "denied system calls", limits.denied_syscalls, seen.get("denied_syscalls")
+
+
+def _of_network(name: str, network: Network, found: object) -> Iterator[_Comparison]:
+    seen = found if isinstance(found, dict) else {}
+    addresses = {key: text.partition("/")[0] for key, text in network.interfaces.items()}
+    yield "the host name", name, seen.get("hostname")
+    yield "the hosts file", network.hosts, seen.get("hosts")
+    yield "the interfaces", {"eth0": network.address, **addresses}, seen.get("interfaces")
+    yield "the MTU", network.mtu, seen.get("mtu")
+    yield "the number of routes out", 0, seen.get("gateways")
+    if network.ephemeral_ports:
+        yield "the ephemeral ports", list(network.ephemeral_ports), seen.get("ephemeral_ports")
+    ways = {key: asdict(peer) for key, peer in network.peers.items()}
+    yield "the way to each peer", ways, seen.get("peers")

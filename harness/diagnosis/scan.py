@@ -7,7 +7,8 @@ from functools import cache
 from typing import NamedTuple
 
 from harness.core.literals import Choice, Sieve, required
-from harness.diagnosis.blocks import REACH, Block, blocks
+from harness.diagnosis.blocks import Block, blocks
+from harness.inside.reading import REACH
 
 _MARGIN = 300
 _TOKEN = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|[$^]")

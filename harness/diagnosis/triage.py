@@ -169,4 +169,8 @@ _UNSEEN = {
     "oom-kill": "who sent a SIGKILL, or what filled the memory",
     "memory-full": "that memory was full",
     "shm-full": "whether /dev/shm or a disk was full",
+    "loopback-listener": "on which address a rank was listening",
+    "unanswered-connection": "that a connection went unanswered",
+    "unacknowledged-data": "that large frames were lost",
+    "struck-node": "what became of the other node",
 }

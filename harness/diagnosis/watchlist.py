@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from harness.diagnosis.cause import REFUSALS
-from harness.diagnosis.outcome import ERROR_LINE
 from harness.diagnosis.triage import patterns_sought
+from harness.inside.reading import ERROR_LINE
 from harness.scenario.declaration import Scenario
 
 

@@ -1,65 +1,86 @@
-"""One case, as the options and the command of a `docker run`."""
+"""The specification of one case, as `docker run` commands."""
 
+import json
 import math
 import shlex
-from collections.abc import Iterator
-from dataclasses import replace
-from fnmatch import fnmatchcase
-from pathlib import PurePosixPath
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
-from harness.core.facts import Facts
 from harness.core.limits import Limits
 from harness.core.sizes import MIB, write_size
-from harness.core.spec import CLUSTER_SETTINGS
+from harness.core.spec import NodeSpec
 from harness.inside import layout
-from harness.runner.launchers import launch_command, launch_environment
-from harness.runner.runner import DEFAULT_SHM, MEMORY_CAP, PIDS_CAP
-from harness.runtimes.protocol import HOSTNAME
-from harness.scenario import conditions as declared
-from harness.scenario.conditions import Conditions
-from harness.scenario.declaration import Workload
+from harness.inside.check import SHARED_FOLDER
+from harness.runtimes.containers import ALONE, place_of, plug_settings, wiring_limits
 
 CHECK = "run_case.py"
 # For the container to start, and for the check to gather stacks, on top of the deadline.
 _GRACE_SECONDS = 60
+_FILES = f'-v "$PWD:{layout.LIBRARY_FOLDER}:ro"'
+
+# Lines of shell. They use the script's $NAME and $IMAGE, and of the control its $RESULTS and its
+# $PEAK in MiB.
+Command = list[str]
 
 
-def limits_of(conditions: Conditions) -> Limits:
-    caps = Limits(shm=DEFAULT_SHM, memory=MEMORY_CAP, swap=0, pids=PIDS_CAP)
-    return caps.overlaid(declared.required_limits(conditions))
+@dataclass(frozen=True)
+class ExportedNode:
+    spec: NodeSpec
+    # Shell for its image, and the name of its system-call filter's file.
+    image: str
+    filter_file: str
+    # Where its limit on memory is relative to the control's peak.
+    memory_offset: int | None
 
 
-def lifetime(workload: Workload) -> int:
-    return math.ceil(workload.deadline) + _GRACE_SECONDS
+def lifetime(deadline: float) -> int:
+    return math.ceil(deadline) + _GRACE_SECONDS
 
 
-def docker_run(
-    workload: Workload, conditions: Conditions, facts: Facts, filter_file: str
-) -> list[str]:
-    """Lines of shell. They use the script's $NAME and $IMAGE, and the control's $PEAK in MiB."""
-    limits = limits_of(conditions)
-    env = {**launch_environment(limits, facts), **declared.environment(conditions)}
-    if not limits.gpus:
-        env["NVIDIA_VISIBLE_DEVICES"] = "void"
-    # By name, so that the lines also serve an image that keeps its programs elsewhere.
-    python, mpirun = (PurePosixPath(path or "").name for path in (facts.python, facts.mpirun))
-    launch = declared.launch_of(conditions)
-    command = launch_command(workload, replace(facts, python=python, mpirun=mpirun), launch)
-    command = [word.replace(layout.WORKLOAD_FOLDER, layout.LIBRARY_FOLDER) for word in command]
-    check = [f"{layout.LIBRARY_FOLDER}/{CHECK}", f"--ranks={launch.ranks or workload.ranks}"]
-    check += [f"--deadline={workload.deadline:g}"]
-    check += [f"--patience={seconds:g}"] if (seconds := declared.patience(conditions)) else []
-    check += [f"--keep={n}" for n in env if any(fnmatchcase(n, p) for p in CLUSTER_SETTINGS)]
+def docker_runs(case: str, nodes: Sequence[ExportedNode]) -> list[Command]:
+    """In order. The last one waits for the job, and judges it."""
+    judge = f'{layout.LIBRARY_FOLDER}/{CHECK} {case} --control="$RESULTS"'
+    if len(nodes) == 1:
+        return [_node('--name "$NAME"', nodes[0], judge)]
+    first, shared = nodes[0], f'-v "$PWD/logs/{case}:{SHARED_FOLDER}"'
+    wait = f"-c 'import time; time.sleep({lifetime(first.spec.deadline)})'"
+    commands = [_wiring('-d --name "$NAME-switch" --network none', first, wait)]
+    for index, node in enumerate(nodes):
+        name, check = f"$NAME-{node.spec.name}", f"{layout.LIBRARY_FOLDER}/{CHECK} {case}"
+        commands.append(_node(f'-d --name "{name}" {shared}', node, f"{check} --node={index}"))
+        joins = f'--network "container:{name}" --pid "container:$NAME-switch"'
+        plug = f"{layout.LIBRARY_FOLDER}/harness/inside/wiring.py plug /proc/1/ns/net {index}"
+        settings = shlex.quote(json.dumps(plug_settings(node.spec)))
+        commands.append(_wiring(joins, first, plug, settings))
+    beside_the_switch = f'--name "$NAME" --network "container:$NAME-switch" {shared}'
+    return [*commands, _wiring(beside_the_switch, first, judge)]
+
+
+def _node(start: str, node: ExportedNode, check: str) -> Command:
+    spec = node.spec
+    place = place_of(spec) if spec.network else ALONE
+    names = [f"--add-host {name}:{address}" for name, address in place.hosts.items()]
+    sysctls = [f"--sysctl {shlex.quote(f'{key}={value}')}" for key, value in place.sysctls.items()]
+    env = {**spec.env, **({} if spec.limits.gpus else {"NVIDIA_VISIBLE_DEVICES": "void"})}
+    command = [word.replace(layout.WORKLOAD_FOLDER, layout.LIBRARY_FOLDER) for word in spec.command]
     return [
-        'docker run --rm --name "$NAME" --network none',
-        f"--hostname {HOSTNAME} --add-host {HOSTNAME}:127.0.0.1 --tmpfs {layout.ROOT}:mode=1777",
-        f'-v "$PWD:{layout.LIBRARY_FOLDER}:ro"',
-        " ".join(resource_options(limits, declared.memory_offset(conditions))),
-        " ".join(security_options(limits, filter_file)),
+        f"docker run --rm {start} --network none",
+        " ".join([f"--hostname {place.hostname}", *names, *sysctls]),
+        f"--tmpfs {layout.ROOT}:mode=1777 {_FILES}",
+        " ".join(resource_options(spec.limits, node.memory_offset)),
+        " ".join(security_options(spec.limits, node.filter_file)),
         *_in_rows([f"-e {shlex.quote(f'{name}={value}')}" for name, value in env.items()]),
-        f'--entrypoint {shlex.quote(python)} "$IMAGE" {shlex.join(check)} --',
-        shlex.join([*command, *declared.arguments(conditions)]),
+        f"--entrypoint {shlex.quote(spec.python)} {node.image} {check} --",
+        shlex.join(command),
     ]
+
+
+def _wiring(start: str, node: ExportedNode, arguments: str, *more: str) -> Command:
+    limits = wiring_limits(node.spec.limits)
+    options = [f"--memory {write_size(limits.memory or 0)} --pids-limit {limits.pids} --user 0:0"]
+    options += [f"--cap-add {name}" for name in limits.cap_add or ()]
+    program = f"--entrypoint {shlex.quote(node.spec.python)} {node.image} -B {arguments}"
+    return [f"docker run --rm {start}", " ".join([*options, _FILES]), program, *more]
 
 
 def resource_options(limits: Limits, memory_offset: int | None) -> Iterator[str]:

@@ -3,25 +3,29 @@
 import ast
 import json
 import shlex
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from harness.core.errors import InputError, one_line
-from harness.core.spec import CLUSTER_SETTINGS
-from harness.export.docker_run import CHECK, docker_run, lifetime, limits_of
+from harness.core.spec import NodeSpec, Spec
+from harness.export.docker_run import CHECK, Command, ExportedNode, docker_runs, lifetime
 from harness.export.image import ExportedImage
 from harness.host import paths
 from harness.reports.printable import printable_line
 from harness.reports.wording import error_lines, settings_of, signs_of
+from harness.runner.execute import role_of, supervisors_plan
+from harness.runner.plan import Site, by_name, plan
 from harness.runtimes.seccomp import syscall_filter
 from harness.scenario import conditions as declared
-from harness.scenario.cases import CONTROL, FAULT, Case, gpus_of, remedies
+from harness.scenario.cases import CONTROL, FAULT, Case, conditions_of, gpus_of, remedies
 from harness.scenario.catalogue import LoadedScenario
 from harness.scenario.declaration import Scenario
 from harness.scenario.devices import Placement
-from harness.scenario.symptom import evidence_of, patterns_of
+from harness.scenario.symptom import sought_of
 
 SCRIPT = "run.sh"
 _INSIDE = "harness.inside"
@@ -31,9 +35,10 @@ _INSIDE = "harness.inside"
 class _Step:
     case: Case
     settings: str
-    # Empty where the image lacks the case's launcher.
-    lines: list[str]
-    needs_peak: bool
+    # Both are empty where the image lacks the case's launcher.
+    nodes: Sequence[NodeSpec] = ()
+    commands: Sequence[Command] = ()
+    needs_peak: bool = False
 
     @property
     def name(self) -> str:
@@ -45,17 +50,17 @@ def _name(case: Case) -> str:
     return "-".join(filter(None, (case.kind, case.name)))
 
 
-def reproducer(entry: LoadedScenario, image: ExportedImage) -> dict[str, str]:
-    """Each file's text, by its path in the folder."""
-    scenario = entry.scenario
+def reproducer(
+    entry: LoadedScenario, image: ExportedImage, others: Mapping[str, ExportedImage] | None = None
+) -> dict[str, str]:
+    """Each file's text, by its path in the folder. `others` are for the targets of single nodes."""
+    scenario, others = entry.scenario, others or {}
     filters: dict[str, str] = {}
-    fixes = [case for case in remedies(scenario) if case.kind == "fix"]
-    steps = [_step(scenario, case, image, filters) for case in (CONTROL, FAULT, *fixes)]
-    symptom = {
-        "kind": type(scenario.symptom).__name__,
-        "patterns": [pattern.pattern for pattern in patterns_of(scenario.symptom)],
-        "evidence": evidence_of(scenario.symptom),
-        "unset": CLUSTER_SETTINGS,
+    steps = [_step(entry, case, image, others, filters) for case in _cases(scenario)]
+    sought = sought_of(scenario.symptom)
+    cases = {
+        "symptom": {**sought._asdict(), "patterns": [one.pattern for one in sought.patterns]},
+        "cases": {step.name: _plans(step.nodes) for step in steps if step.nodes},
     }
     helpers = _helpers(entry)
     for name in helpers.keys() & entry.files.keys():
@@ -64,25 +69,64 @@ def reproducer(entry: LoadedScenario, image: ExportedImage) -> dict[str, str]:
         **helpers,
         **entry.files,
         **{name: text for text, name in filters.items()},
-        "symptom.json": json.dumps(symptom, indent=2) + "\n",
-        **_pages(scenario, image, steps),
+        "cases.json": json.dumps(cases, indent=1) + "\n",
+        **_pages(scenario, image, others, steps),
     }
 
 
-def _step(scenario: Scenario, case: Case, image: ExportedImage, filters: dict[str, str]) -> _Step:
+def targets_of_nodes(entry: LoadedScenario) -> list[str]:
+    """Those that the exported cases name for single nodes."""
+    cases = (conditions_of(entry.scenario, case) for case in _cases(entry.scenario))
+    own = (one for case in cases for one in declared.single_nodes(case).values())
+    return sorted(set(filter(None, map(declared.target_of, own))))
+
+
+def _cases(scenario: Scenario) -> list[Case]:
+    return [CONTROL, FAULT, *(case for case in remedies(scenario) if case.kind == "fix")]
+
+
+def _step(
+    entry: LoadedScenario,
+    case: Case,
+    image: ExportedImage,
+    others: Mapping[str, ExportedImage],
+    filters: dict[str, str],
+) -> _Step:
     """Every case names a filter, so that its ending does not depend on the engine's age."""
+    scenario = entry.scenario
     conditions = Placement(scenario, "cpu").conditions(case)
-    rules = json.dumps(syscall_filter(limits_of(conditions)), indent=1) + "\n"
-    name = "seccomp.json" if case == CONTROL else f"seccomp-{_name(case)}.json"
-    file = filters.setdefault(rules, name)
+    needs = declared.launch_of(conditions).needs(scenario.workload.launcher)
+    if lacking := image.facts.lacking(needs):
+        return _Step(case, f"left out, as the image lacks {', '.join(lacking)}")
+    sites = {name: _site(other) for name, other in others.items()}
+    spec = plan(entry, conditions, _site(image), other_sites=sites)
+    nodes = []
+    for node, own in zip(spec.nodes, declared.per_node(conditions, len(spec.nodes)), strict=True):
+        rules = json.dumps(syscall_filter(node.limits), indent=1) + "\n"
+        suffix = f"-{_name(case)}" + (f"-{node.name}" if node.network else "") if filters else ""
+        file = filters.setdefault(rules, f"seccomp{suffix}.json")
+        word = shlex.quote(node.target) if declared.target_of(own) else '"$IMAGE"'
+        nodes.append(ExportedNode(node, word, file, declared.memory_offset(own)))
     own = {CONTROL: scenario.control, FAULT: scenario.fault}.get(case) or scenario.fixes[case.name]
-    lacking = image.facts.lacking(declared.launch_of(conditions).needs(scenario.workload.launcher))
-    lines = [] if lacking else docker_run(scenario.workload, conditions, image.facts, file)
     # `docker run` has no option that hides Yama. The README says what follows from that.
     settings = settings_of(own, without=["hide_yama"])
-    if lacking:
-        settings = f"left out, as the image lacks {', '.join(lacking)}"
-    return _Step(case, settings, lines, declared.is_relative(conditions))
+    commands = docker_runs(_name(case), nodes)
+    return _Step(case, settings, spec.nodes, commands, declared.is_relative(conditions))
+
+
+def _site(image: ExportedImage) -> Site:
+    """Its programs go by name, so that the script serves an image that has them elsewhere."""
+    return Site(target=image.reference, runtime="docker", facts=by_name(image.facts))
+
+
+def _plans(nodes: Sequence[NodeSpec]) -> list[dict[str, Any]]:
+    """The command and the variables' values are in the script, where they can be changed."""
+    spec = Spec(tuple(nodes))
+    return [
+        {"name": node.name, "role": role_of(node), **supervisors_plan(node, spec)}
+        | {"command": [], "env": [*node.env]}
+        for node in nodes
+    ]
 
 
 @cache
@@ -97,17 +141,24 @@ def _templates() -> Environment:
     return templates
 
 
-def _pages(scenario: Scenario, image: ExportedImage, steps: list[_Step]) -> dict[str, str]:
-    faulty = limits_of(declared.overlay(scenario.control, scenario.fault))
+def _pages(
+    scenario: Scenario,
+    image: ExportedImage,
+    others: Mapping[str, ExportedImage],
+    steps: list[_Step],
+) -> dict[str, str]:
+    faulty = declared.required_limits(declared.overlay(scenario.control, scenario.fault))
     values = {
         "scenario": scenario,
         "image": image,
+        "others": others.values(),
+        "nodes": [node.name for node in steps[0].nodes] if scenario.workload.nodes > 1 else [],
         "steps": steps,
-        "lifetime": lifetime(scenario.workload),
+        "lifetime": lifetime(scenario.workload.deadline),
         "needs_peak": any(step.needs_peak for step in steps),
         "signs": signs_of(scenario.symptom),
         "error_lines": error_lines(scenario.symptom),
-        "for_open_mpi_4": any("plm isolated" in line for step in steps for line in step.lines),
+        "for_open_mpi_4": any("isolated" in node.command for step in steps for node in step.nodes),
         "faulty": faulty,
         "gpus": gpus_of(scenario),
     }
@@ -122,6 +173,10 @@ def _helpers(entry: LoadedScenario) -> dict[str, str]:
     folder = paths.PACKAGE / "inside"
     sources = {path.stem: path.read_text() for path in folder.glob("*.py")}
     wanted = {"__init__", "check", "launcher", "sitecustomize"}
+    shell = {}
+    if entry.scenario.workload.nodes > 1:
+        wanted.add("remote_shell")
+        shell = {"harness/inside/remote_shell.sh": (folder / "remote_shell.sh").read_text()}
     for name, text in entry.files.items():
         try:
             wanted |= _imports(text) & sources.keys()
@@ -133,6 +188,7 @@ def _helpers(entry: LoadedScenario) -> dict[str, str]:
         CHECK: sources["check"],
         "sitecustomize.py": sources["sitecustomize"],
         "harness/__init__.py": "",
+        **shell,
         **{f"harness/inside/{name}.py": sources[name] for name in sorted(wanted - {"check"})},
     }
 

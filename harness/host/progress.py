@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 
-from harness.core.log import plain
+from harness.inside.text import plain
 
 Progress = Callable[[str], None]
 

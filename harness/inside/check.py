@@ -1,139 +1,195 @@
 """Runs one case of a reproducer, and says on its last line how that ended.
 
 A job has passed only if it exits 0, every rank hands in the right result, and the symptom's text
-is absent. Usage: python run_case.py [--ranks N] [--deadline S] -- COMMAND...
+is absent. Each of several nodes runs its part with --node, and one more container, given no
+command, conducts them through files in a folder that they share.
+
+Usage: python run_case.py CASE [--node N] [--control RESULTS] [-- COMMAND...]
 """
 
 import argparse
+import hashlib
 import json
-import math
 import os
 import re
-import select
 import sys
 import time
-from typing import Any, Dict, List, Optional, Tuple
+from types import SimpleNamespace
+from typing import Any, Dict, List, Optional, Pattern, Sequence
 
-from harness.inside import cgroup, layout, stacks, supervisor
+from harness.inside import layout, reading, wiring
+from harness.inside.channel import Channel
+from harness.inside.conductor import SURVIVORS_SECONDS, Conductor, Role
 from harness.inside.procfs import patiently
-from harness.inside.watch import Watch
+from harness.inside.supervisor import SAMPLE_SECONDS, Supervisor, supervise
+from harness.inside.text import lines_of, plain
 
 PASSED, SYMPTOM, OTHER_FAILURE = 0, 10, 11
-SYMPTOM_FILE = layout.LIBRARY_FOLDER + "/symptom.json"
+CASES_FILE = layout.LIBRARY_FOLDER + "/cases.json"
+SHARED_FOLDER = layout.ROOT + "/shared"
 
 
-class Run:
+class Node:
+    """Gathers one supervisor's events."""
+
     def __init__(self, plan: Dict[str, Any]) -> None:
+        self.plan = plan
         self.log = bytearray()
-        self.exit_code: Optional[int] = None
-        self.shm_was_full = False
-        self.most_memory = self.most_cache = 0
-        for folder in supervisor.FOLDERS:
-            os.mkdir(folder)
-        self.watch = Watch(plan["ranks"], plan["patience"])
-        self._output, theirs = os.pipe()
-        workload = os.fork()
-        if workload == 0:
-            supervisor.become_workload(plan, theirs)
-        give_up = time.monotonic() + plan["deadline"]
-        while self.exit_code is None and time.monotonic() < give_up and not self.watch.is_stuck():
-            self._look(supervisor.SAMPLE_SECONDS)
-            self.exit_code = supervisor.reap(workload)
-        self._look(0)
-        self.reports, self.unread_report = supervisor.read_reports()
-        if self.exit_code is None:
-            self._show(stacks.collect(supervisor.STACKS_SECONDS).encode())
+        self.stacks = ""
+        self.end: Dict[str, Any] = {}
+        self._shm = self._peak_shm = 0
 
-    def _look(self, seconds: float) -> None:
-        if patiently(select.select, [self._output], [], [], seconds)[0]:
-            self._show(patiently(os.read, self._output, 1 << 20))
-            self.watch.restart()
-        self.shm_was_full |= patiently(os.statvfs, "/dev/shm").f_bfree == 0
-        memory, cache = cgroup.usage() or (0, 0)
-        self.most_memory = max(self.most_memory, memory)
-        self.most_cache = max(self.most_cache, cache)
+    def take(self, event: Dict[str, Any]) -> None:
+        if event["event"] == "limits":
+            self._shm = event["readback"]["shm"]
+        elif event["event"] == "log":
+            self.log += event["data"].encode("latin-1")
+        elif event["event"] == "sample":
+            self._peak_shm = max(self._peak_shm, event["sample"][1])
+        elif event["event"] == "stacks":
+            self.stacks += event["text"]
+        elif event["event"] == "end":
+            self.end = dict(event, seconds=time.monotonic())
 
-    def _show(self, data: bytes) -> None:
-        self.log += data
-        while data:
-            data = data[patiently(os.write, 1, data) :]
-
-    def peak_memory(self) -> int:
-        return max(self.most_memory, (cgroup.peak_with_cache() or 0) - self.most_cache)
-
-    def has(self, evidence: Optional[str]) -> bool:
-        if evidence == "oom-kill":
-            return bool(cgroup.oom_kills())
-        if evidence == "memory-full":
-            return bool(cgroup.memory_limit_hits()) and not cgroup.oom_kills()
-        return evidence is None or self.shm_was_full
+    def seen(self, ending: Dict[str, Any]) -> reading.Seen:
+        results = (json.loads(text, parse_constant=lambda _: None) for text in self.end["reports"])
+        known = {
+            **self.plan,
+            **self.end,
+            **ending,
+            "shm_was_full": self._peak_shm >= self._shm,
+            "reports": [SimpleNamespace(**result) for result in results],
+            "lines": lines_of(plain(self.log.decode("utf-8", "replace"))),
+            "stack_lines": lines_of(plain(self.stacks)),
+        }
+        return reading.Seen(*(known[name] for name in reading.Seen._fields))
 
 
-def judge(run: Run, ranks: int, symptom: Dict[str, Any]) -> Tuple[int, str]:
-    lines = [line.strip() for line in run.log.decode("utf-8", "replace").splitlines()]
-    found = (line for pattern in symptom["patterns"] for line in lines if re.search(pattern, line))
-    line = next(found, None)
-    kind, ending = _ending(run, ranks)
-    if kind == "Noise" and line is None:
-        return PASSED, f"passed: {ending}"
-    detail = f"{ending}: {line}" if line else ending
-    text_fits = line or not symptom["patterns"]
-    if kind == symptom["kind"] and text_fits and run.has(symptom["evidence"]):
-        return SYMPTOM, f"failed as reported: {detail}"
-    return OTHER_FAILURE, f"failed in another way: {detail}"
+class Job:
+    def __init__(self, plans: List[Dict[str, Any]]) -> None:
+        self.nodes = [Node(plan) for plan in plans]
+        self.requests: List[List[str]] = [[] for _ in plans]
+        self.conductor = Conductor(
+            [Role(*plan["role"]) for plan in plans],
+            plans[0]["patience"],
+            SURVIVORS_SECONDS,
+            lambda node, request: self.requests[node].append(request),
+            wiring.cut_off,
+        )
+
+    def take(self, node: int, event: Dict[str, Any]) -> None:
+        self.nodes[node].take(event)
+        self.conductor.hear(node, event)
+
+    def requests_for(self, node: int) -> List[str]:
+        requests, self.requests[node] = self.requests[node], []
+        return requests
 
 
-def _ending(run: Run, ranks: int) -> Tuple[Optional[str], str]:
-    """Which kind of symptom this ending could be, and the ending in words."""
-    if run.exit_code is None:
-        stuck = run.watch.finding()
-        return None if stuck is False else "Hang", "it hung" if stuck else "it ran out of time"
-    kills = f" after {cgroup.oom_kills()} OOM kill(s)" if cgroup.oom_kills() else ""
-    if run.exit_code or kills:
-        return "Crash" if run.exit_code else None, f"exit {run.exit_code}{kills}"
-    if run.unread_report:
-        return None, f"exit 0, but {run.unread_report}"
-    reports = [json.loads(text) for text in run.reports if text]
-    reported = sorted(report["rank"] for report in reports)
-    if reported != list(range(ranks)):
-        return None, f"exit 0, but of {ranks} rank(s) these reported: {reported}"
-    for report in reports:
-        if not agrees(report["result"], report["expected"], report["tolerance"]):
-            words = "exit 0, but rank {rank} computed {result!s:.80}, not {expected!s:.80}"
-            return "WrongResult", words.format(**report)
-    return "Noise", f"{ranks} rank(s) got the right result"
+class OwnChannel(Channel):
+    """For a job of one node, whose supervisor and conductor are this one process."""
+
+    def __init__(self, job: Job) -> None:
+        self.streams = []
+        self._job = job
+
+    def emit(self, event: str, **fields: Any) -> None:
+        show(fields.get("data", "").encode("latin-1") + fields.get("text", "").encode())
+        self._job.take(0, dict(fields, event=event))
+
+    def requests(self, ready: List[Any]) -> List[str]:
+        return self._job.requests_for(0)
 
 
-def agrees(result: Any, expected: Any, tolerance: float) -> bool:
-    if isinstance(expected, dict):
-        same_keys = isinstance(result, dict) and result.keys() == expected.keys()
-        return same_keys and agrees([result[k] for k in expected], [*expected.values()], tolerance)
-    if isinstance(expected, list):
-        same_length = isinstance(result, list) and len(result) == len(expected) > 0
-        return same_length and all(agrees(a, b, tolerance) for a, b in zip(result, expected))
-    if {type(result), type(expected)} in ({float}, {int, float}):
-        close = math.isclose(result, expected, rel_tol=tolerance, abs_tol=tolerance / 100)
-        return close and math.isfinite(result)
-    return expected not in (None, "") and type(result) is type(expected) and result == expected
+def conduct(job: Job) -> None:
+    """Until every node has ended, or should have."""
+    files = [(open_shared(n, "events"), open_shared(n, "requests")) for n in range(len(job.nodes))]
+    unfinished = [b""] * len(files)
+    give_up = time.monotonic() + job.nodes[0].plan["last_deadline"]
+    while not job.conductor.is_over and time.monotonic() < give_up:
+        time.sleep(SAMPLE_SECONDS)
+        job.conductor.keep_time()
+        for node, (events, requests) in enumerate(files):
+            *lines, unfinished[node] = (unfinished[node] + os.read(events, 1 << 22)).split(b"\n")
+            for line in filter(None, lines):
+                job.take(node, json.loads(line.decode()))
+            os.write(requests, "".join(f"{one}\n" for one in job.requests_for(node)).encode())
+    for one in job.nodes:
+        printed = (one.log.decode("utf-8", "replace") + one.stacks).splitlines()
+        show("".join(f"{reading.labelled(one.plan['name'], line)}\n" for line in printed).encode())
+
+
+def open_shared(node: int, kind: str) -> int:
+    """Whichever end comes first makes it, and the two need not be of one user."""
+    usual = os.umask(0)
+    file = os.open(f"{SHARED_FOLDER}/{node}.{kind}", os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o666)
+    os.umask(usual)
+    return file
+
+
+def judge(job: Job, symptom: Dict[str, Any], control: Optional[str]) -> int:
+    if not job.conductor.is_over:
+        show(b"\nfailed in another way: a node did not report\n")
+        return OTHER_FAILURE
+    endings = (job.conductor.ending_of(n, one.end["exit_code"]) for n, one in enumerate(job.nodes))
+    nodes = [node.seen(ending) for node, ending in zip(job.nodes, endings)]
+    results = json.dumps(reading.results_of(nodes), sort_keys=True)
+    digest = hashlib.sha256(results.encode()).hexdigest()[:16]
+    patterns = [re.compile(text) for text in symptom["patterns"]]
+    sought = reading.Sought(symptom["kind"], patterns, symptom["evidence"])
+    outcome, detail = reading.read(nodes, sought, first_match, (control or digest) == digest)
+    right = f"{len(reading.results_of(nodes))} rank(s) got the right result"
+    lead = reading.lead_of(nodes)
+    doomed = [node.plan["name"] for node in job.nodes if Role(*node.plan["role"]).strike]
+    spared = [node.name for node in nodes if node.name in doomed and not node.struck]
+    if spared:
+        code, words = OTHER_FAILURE, f"failed in another way: nothing befell {spared[0]}"
+    elif outcome == "clean":
+        code, words = PASSED, f"passed: {right}"
+    elif outcome == ("noisy" if sought.kind == "Noise" else "symptom"):
+        ending = "it hung" if lead.timed_out else f"exit {lead.exit_code}"
+        code, words = SYMPTOM, f"failed as reported: {right if outcome == 'noisy' else ending}"
+        words += f": {detail}"
+    else:
+        code, words = OTHER_FAILURE, f"failed in another way: {detail}"
+    peak = max(node.end["peak_memory"] or 0 for node in job.nodes)
+    show(f"\npeak memory: {peak >> 20} MiB\nresults: {digest}\n{words}\n".encode())
+    return code
+
+
+def first_match(patterns: Sequence[Pattern[str]], lines: Sequence[str]) -> Optional[str]:
+    return next((line for pattern in patterns for line in lines if pattern.search(line)), None)
+
+
+def show(data: bytes) -> None:
+    while data:
+        data = data[patiently(os.write, 1, data) :]
 
 
 def main(arguments: List[str]) -> int:
+    own = arguments.index("--") if "--" in arguments else len(arguments)
     parser = argparse.ArgumentParser()
-    parser.add_argument("--ranks", type=int, default=1)
-    parser.add_argument("--deadline", type=float, default=120)
-    parser.add_argument("--patience", type=float, help="End it once it stands still this long.")
-    parser.add_argument("--keep", action="append", default=[], help="Never unset this variable.")
-    parser.add_argument("command", nargs="+")
-    options = parser.parse_args(arguments)
-    with open(SYMPTOM_FILE) as file:
-        symptom = json.load(file)
-    kept = {name: os.environ[name] for name in options.keep}
-    plan = {**vars(options), "library": layout.LIBRARY_FOLDER, "core_dumps": False}
-    plan.update(unset=symptom["unset"], env=kept, default_env={})
-    run = Run(plan)
-    code, words = judge(run, options.ranks, symptom)
-    sys.stdout.buffer.write(f"\npeak memory: {run.peak_memory() >> 20} MiB\n{words}\n".encode())
-    return code
+    parser.add_argument("case")
+    parser.add_argument("--node", type=int, help="Which of several this is.")
+    parser.add_argument("--control", help="The control's results, which noise must leave alone.")
+    options, command = parser.parse_args(arguments[:own]), arguments[own + 1 :]
+    with open(CASES_FILE) as file:
+        declared = json.load(file)
+    plans = declared["cases"][options.case]
+    plan = dict(plans[options.node or 0], command=command)
+    # The script gives every variable, those too that would be taken for the image's and unset.
+    plan["env"] = {name: os.environ[name] for name in plan["env"] if name in os.environ}
+    if options.node is not None:
+        os.dup2(open_shared(options.node, "requests"), 0)
+        os.dup2(open_shared(options.node, "events"), 1)
+        supervise(plan)
+        return 0
+    job = Job(plans)
+    if command:
+        Supervisor(plan, OwnChannel(job)).run()
+    else:
+        conduct(job)
+    return judge(job, declared["symptom"], options.control)
 
 
 if __name__ == "__main__":

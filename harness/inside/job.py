@@ -7,9 +7,9 @@ import sys
 import tempfile
 from typing import Any, List, NoReturn
 
-from harness.inside import layout
+from harness.inside import layout, points
 
-__all__ = ["backend", "device", "finish", "rank", "ready", "report", "world_size"]
+__all__ = ["backend", "device", "finish", "node", "point", "rank", "ready", "report", "world_size"]
 
 # A stream that is collected closes its buffer, which the one that took its place may share.
 _streams: List[io.TextIOWrapper] = []
@@ -20,7 +20,13 @@ def rank() -> int:
 
 
 def world_size() -> int:
+    """As the launcher has it. A library that joined no job would say 1, and be right by that."""
     return _first_set(1, "WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE")
+
+
+def node() -> int:
+    """The number of the node that this rank is on, from 0."""
+    return _first_set(0, layout.NODE)
 
 
 def device() -> str:
@@ -40,6 +46,11 @@ def ready() -> None:
     """Says that this rank has started up. Once all have, a job that stands still is stuck."""
     if os.path.isdir(layout.READY_FOLDER):
         os.makedirs(os.path.join(layout.READY_FOLDER, str(rank())), exist_ok=True)
+
+
+def point(name: str) -> None:
+    """If a node is to be killed, frozen or cut off at this point, waits until it has been."""
+    points.wait_at(name)
 
 
 def report(result: Any, *, expected: Any, tolerance: float = 1e-4) -> None:

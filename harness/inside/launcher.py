@@ -1,4 +1,4 @@
-"""Starts RANKS copies of a script with the environment that torchrun would give them.
+"""Starts this node's RANKS copies of a script, with the environment that torchrun would give them.
 
 It is faster than torchrun, and works on an image whose torchrun is broken. It prints nothing, so
 whatever is in the log is the workload's.
@@ -22,10 +22,13 @@ GRACE_SECONDS = 2
 
 def launch(ranks: int, command: List[str], preload: bool) -> int:
     forked = preload and import_torch()
+    node, nodes = int(os.environ.get(layout.NODE, 0)), int(os.environ.get(layout.NODES, 1))
+    first = layout.NODE_NAME + "0" if nodes > 1 else "127.0.0.1"
     running = set()
-    for rank in range(ranks):
-        env = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": "29500", "WORLD_SIZE": str(ranks)}
-        env.update(os.environ, RANK=str(rank), LOCAL_RANK=str(rank), LOCAL_WORLD_SIZE=str(ranks))
+    for local in range(ranks):
+        env = {"MASTER_ADDR": first, "MASTER_PORT": "29500", "WORLD_SIZE": str(nodes * ranks)}
+        env.update(os.environ, RANK=str(node * ranks + local), LOCAL_RANK=str(local))
+        env["LOCAL_WORLD_SIZE"] = str(ranks)
         if forked:
             running.add(fork() or become_rank(command, env))
         else:

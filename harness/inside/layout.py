@@ -7,12 +7,17 @@ REPORTS_FOLDER = ROOT + "/reports"
 MOVES_FILE = ROOT + "/moves"
 RESERVE_FILE = ROOT + "/reserve"
 READY_FOLDER = ROOT + "/ready"
+POINTS_FOLDER = ROOT + "/points"
 STACKS_FOLDER = ROOT + "/stacks"
 WORKING_FOLDER = ROOT + "/work"
 # Set where the ranks may import torch with the collector off: see quick_import.py.
 QUICK_IMPORT = "DDP_HARNESS_QUICK_IMPORT"
 # With its number, the name of a rank's process if that was forked and not started afresh.
 RANK_NAME = "RANK="
+# Set in a run of several nodes: this one's number, and how many there are.
+NODE, NODES = "DDP_HARNESS_NODE", "DDP_HARNESS_NODES"
+# With its number, the host name of each of them.
+NODE_NAME = "node"
 
 # The most that is read of what the workload leaves in those folders, in all.
 MOST_REPORTS = 4096

@@ -8,7 +8,7 @@ import sys
 from array import array
 from typing import Any
 
-from harness.inside import libmpi
+from harness.inside import layout, libmpi
 from harness.inside.kernel import YAMA_FOLDER
 
 __all__ = ["World", "init", "library"]
@@ -38,7 +38,8 @@ def init() -> World:
         # Yama is hidden, so MPI will not ask it to let the other ranks attach. It is still there.
         ctypes.CDLL(None).prctl(_PR_SET_PTRACER, ctypes.c_long(_ANY_PROCESS), 0, 0, 0)
     # MPICH 3.3 cannot look up the name that its mpirun puts here when there is only loopback.
-    os.environ.pop("MPIR_CVAR_CH3_INTERFACE_HOSTNAME", None)
+    if layout.NODES not in os.environ:
+        os.environ.pop("MPIR_CVAR_CH3_INTERFACE_HOSTNAME", None)
     if importlib.util.find_spec("mpi4py"):
         from mpi4py import MPI
 

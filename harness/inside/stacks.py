@@ -7,6 +7,7 @@ for one, takes that for a time-out.
 import linecache
 import os
 import re
+import signal
 import time
 from contextlib import suppress
 from typing import List
@@ -26,6 +27,24 @@ def processes() -> List[int]:
     return [pid for pid in pids if pid != os.getpid() and _status(pid, "State", "Z") != "Z"]
 
 
+def signal_all(number: int, seconds: float) -> bool:
+    """SIGSTOP or SIGKILL, until it has taken effect on every process. Returns whether it has."""
+    give_up = time.monotonic() + seconds
+    while time.monotonic() < give_up:
+        left = [pid for pid in processes() if number == signal.SIGKILL or not _is_stopped(pid)]
+        if not left:
+            return True
+        for pid in left:
+            with suppress(OSError):
+                os.kill(pid, number)
+        time.sleep(0.01)
+    return False
+
+
+def _is_stopped(pid: int) -> bool:
+    return _status(pid, "State", "T") == "T"
+
+
 def collect(seconds: float) -> str:
     """Waits this long for a process that is starved."""
     headings = {pid: _heading(pid) for pid in processes()}
@@ -33,6 +52,7 @@ def collect(seconds: float) -> str:
     for pid in asked:
         with suppress(OSError):  # it has ended, or belongs to another user
             os.kill(pid, STACKS_SIGNAL)
+            os.kill(pid, signal.SIGCONT)  # one that was frozen answers before it does anything else
     give_up = time.monotonic() + seconds
     while not all(map(_has_answered, asked)) and time.monotonic() < give_up:
         time.sleep(0.02)

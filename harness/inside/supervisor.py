@@ -1,126 +1,177 @@
-"""Process 1: reads the limits back, runs the workload, and streams what it sees as JSON lines.
+"""Process 1 of a node: reads the limits back, runs the workload, and tells of what it sees.
 
 The kernel ends every process in the container when this one exits. It exits when the workload
-does or is stuck, at the deadline, and when standard input closes: the harness is then gone.
+does, when it is asked to, at the deadline, and when standard input closes: the harness is gone.
 """
 
 import fnmatch
-import json
 import os
 import re
 import resource
 import select
 import signal
-import time
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from itertools import islice
-from typing import Any, Dict, Iterator, List, Optional, Tuple
+from typing import Any, Dict, List, Optional, Tuple
 
 from harness.inside import cgroup, layout, procfs, stacks
+from harness.inside.channel import FREEZE, KILL, RELEASE, START, STOP, Channel, HarnessGone
+from harness.inside.meter import Meter
 from harness.inside.oom_guard import OomGuard
+from harness.inside.points import Points
 from harness.inside.procfs import patiently
 from harness.inside.readback import read_limits, shed_ambient_capabilities
-from harness.inside.watch import Watch
+from harness.inside.watch import LOOK_SECONDS, Watch
 
 SAMPLE_SECONDS = 0.02
-SAMPLE_STEP_BYTES = 1 << 20
 # The longest wait for stacks, and what is kept for the report of the time until the last deadline.
 STACKS_SECONDS, REPORTING_SECONDS = 20, 4
 # Of text in one event, which JSON can make twelve times as long.
 EVENT_CHARACTERS = 128 << 10
-FOLDERS = (layout.READY_FOLDER, layout.REPORTS_FOLDER, layout.STACKS_FOLDER, layout.WORKING_FOLDER)
-
-
-# Standard output, which `supervise` soon gives another use.
-_events = 1
+FOLDERS = (
+    *(layout.POINTS_FOLDER, layout.READY_FOLDER, layout.REPORTS_FOLDER),
+    *(layout.STACKS_FOLDER, layout.WORKING_FOLDER),
+)
 
 
 def supervise(plan: Dict[str, Any]) -> None:
-    shed_ambient_capabilities()
-    emit("limits", readback=read_limits())
-    output, workload_output = os.pipe()
-    with own_output_in(workload_output):
-        follow(plan, output, workload_output)
-
-
-@contextmanager
-def own_output_in(pipe: int) -> Iterator[None]:
-    """Jobs write to /proc/1/fd/1 to reach Docker's log. That must not land among the events."""
-    global _events
-    _events = os.dup(1)
+    """With standard input and output as the channel."""
+    events = os.dup(1)
+    supervisor = Supervisor(plan, Channel(0, events))
+    # Jobs write to /proc/1/fd/1 to reach Docker's log. That must not land among the events.
     for stream in (1, 2):
-        os.dup2(pipe, stream)
+        os.dup2(supervisor.workload_output, stream)
     try:
-        yield
+        with suppress(HarnessGone):
+            supervisor.run()
     finally:
-        os.dup2(_events, 2)  # for a traceback of our own
+        os.dup2(events, 2)  # for a traceback of our own
 
 
-def follow(plan: Dict[str, Any], output: int, workload_output: int) -> None:
-    for folder in FOLDERS:
-        os.mkdir(folder)
-    meter = Meter()
-    watch = Watch(plan["ranks"], plan["patience"])
-    guard = OomGuard()
-    workload = os.fork()
-    if workload == 0:
-        become_workload(plan, workload_output)
-    # If the harness stops reading, being suspended say, the loop below blocks in a write.
-    signal.signal(signal.SIGALRM, lambda *_: os._exit(1))
-    signal.setitimer(signal.ITIMER_REAL, plan["last_deadline"])
-    # The write end stays open here too, so the pipe never reads as ready for having closed.
-    exit_code = None
-    while exit_code is None and meter.seconds() < plan["deadline"] and not watch.is_stuck():
-        ready = patiently(select.select, [0, output], [], [], SAMPLE_SECONDS)[0]
-        if 0 in ready and not patiently(os.read, 0, 4096):
-            return
-        if output in ready:
-            forward(output)
-            watch.restart()
-        meter.sample()
-        exit_code = reap(workload)
-    if guard.has_struck():  # it would have stood still until its deadline
+class Supervisor:
+    def __init__(self, plan: Dict[str, Any], channel: Channel) -> None:
+        for folder in FOLDERS:
+            os.mkdir(folder)
+        # The write end stays open here too, so the pipe never reads as ready for having closed.
+        self._output, self.workload_output = os.pipe()
+        self._plan = plan
+        self._channel = channel
+        self._meter = Meter()
+        self._watch = Watch(plan["ranks"]) if plan["patience"] else None
+        self._points = Points(plan["points"])
+        self._survey = None
+        if plan["network"]:
+            from harness.inside.survey import Survey  # a stripped Python may lack sockets
+
+            self._survey = Survey(plan["network"])
+        self._may_start = not plan["has_peers"]
+        self._ended_by: Optional[str] = None
+        self._next_look = 0.0
+
+    def run(self) -> None:
+        # If the harness stops reading, being suspended say, this blocks in a write.
+        signal.signal(signal.SIGALRM, lambda *_: os._exit(1))
+        signal.setitimer(signal.ITIMER_REAL, self._plan["last_deadline"])
+        shed_ambient_capabilities()
+        readback = read_limits()
+        if self._survey:
+            readback["network"] = self._survey.read_back(self._wait, self._plan["deadline"] / 4)
+        self._channel.emit("limits", readback=readback)
+        while not self._may_start and self._goes_on():
+            self._wait(SAMPLE_SECONDS)
+        self._report(self._follow() if self._may_start else None)
+
+    def _goes_on(self) -> bool:
+        return self._ended_by is None and self._meter.seconds() < self._plan["deadline"]
+
+    def _follow(self) -> Optional[int]:
+        """Runs the workload. Returns its exit code, if it ends by itself."""
+        guard = OomGuard()
+        workload = os.fork()
+        if workload == 0:
+            become_workload(self._plan, self.workload_output)
         exit_code = None
-    if patiently(select.select, [output], [], [], 0)[0]:
-        forward(output)
-    meter.sample(final=True)
-    reports, unread_report = read_reports()
-    if exit_code is None:
-        with suppress(OSError, MemoryError):  # in a full cgroup, the counters below matter more
-            spare = plan["last_deadline"] - meter.seconds() - REPORTING_SECONDS
-            stuck = watch.finding()
-            emit("stacks", stuck=stuck, text="")  # which holds, should collecting them fail
-            for part in parts(stacks.collect(min(spare, STACKS_SECONDS))):
-                emit("stacks", stuck=stuck, text=part)
-    emit(
-        "end",
-        exit_code=exit_code,
-        oom_kills=cgroup.oom_kills(),
-        memory_limit_hits=cgroup.memory_limit_hits(),
-        pids_limit_hits=cgroup.pids_limit_hits(),
-        peak_memory=meter.peak(),
-        reports=reports,
-        unread_report=unread_report,
-    )
+        while exit_code is None and self._goes_on():
+            self._wait(SAMPLE_SECONDS)
+            self._sample()
+            for name in self._points.newly_reached():
+                self._channel.emit("point", name=name)
+            if self._meter.seconds() >= self._next_look:
+                self._look()
+            exit_code = reap(workload)
+        # A job that the guard ended would have stood still until its deadline.
+        return None if guard.has_struck() or self._ended_by == KILL else exit_code
 
+    def _wait(self, seconds: float) -> None:
+        """Or less, if there is output, a request or a peer's question to attend to."""
+        awaited: List[Any] = [self._output, *self._channel.streams]
+        awaited += [self._survey.echo] if self._survey else []
+        ready = patiently(select.select, awaited, [], [], seconds)[0]
+        if self._output in ready:
+            self._forward()
+        if self._survey and self._survey.echo in ready:
+            self._survey.answer()
+        for request in self._channel.requests(ready):
+            self._obey(*request.split())
 
-def emit(event: str, **fields: Any) -> None:
-    # The leading newline ends anything that the interpreter itself left half-printed.
-    line = ("\n" + json.dumps(dict(fields, event=event)) + "\n").encode()
-    while line:
-        line = line[patiently(os.write, _events, line) :]
+    def _obey(self, request: str, point: str = "") -> None:
+        if request == START:
+            self._may_start = True
+        elif request == RELEASE:
+            self._points.release(point)
+        elif request == FREEZE:
+            if stacks.signal_all(signal.SIGSTOP, STACKS_SECONDS):
+                self._channel.emit("frozen")
+        elif request != KILL or stacks.signal_all(signal.SIGKILL, STACKS_SECONDS):
+            self._ended_by = self._ended_by or request
+
+    def _forward(self) -> None:
+        # Latin-1 carries any byte. No pipe holds more than this, so one read drains it.
+        for part in parts(patiently(os.read, self._output, 1 << 20).decode("latin-1")):
+            self._channel.emit("log", data=part)
+        if self._watch:
+            self._watch.note_output()
+
+    def _sample(self, final: bool = False) -> None:
+        sample = self._meter.sample(final)
+        if sample:
+            self._channel.emit("sample", sample=sample)
+
+    def _look(self) -> None:
+        if self._survey:
+            self._survey.look()
+        if self._watch:
+            ready, chance = self._watch.look()
+            self._channel.emit("look", ready=ready, chance=chance)
+        self._next_look = self._meter.seconds() + LOOK_SECONDS
+
+    def _report(self, exit_code: Optional[int]) -> None:
+        if patiently(select.select, [self._output], [], [], 0)[0]:
+            self._forward()
+        self._sample(final=True)
+        reports, unread_report = read_reports()
+        if exit_code is None and self._ended_by in (None, STOP):
+            with suppress(OSError, MemoryError):  # in a full cgroup, the counters below matter more
+                spare = self._plan["last_deadline"] - self._meter.seconds() - REPORTING_SECONDS
+                for part in parts(stacks.collect(min(spare, STACKS_SECONDS))):
+                    self._channel.emit("stacks", text=part)
+        self._channel.emit(
+            "end",
+            exit_code=exit_code,
+            killed=self._ended_by == KILL,
+            oom_kills=cgroup.oom_kills(),
+            memory_limit_hits=cgroup.memory_limit_hits(),
+            pids_limit_hits=cgroup.pids_limit_hits(),
+            peak_memory=self._meter.peak(),
+            sockets=sorted(self._survey.signs) if self._survey else [],
+            reports=reports,
+            unread_report=unread_report,
+        )
 
 
 def parts(text: str) -> List[str]:
-    """At least one."""
-    starts = range(0, len(text) or 1, EVENT_CHARACTERS)
+    starts = range(0, len(text), EVENT_CHARACTERS)
     return [text[start : start + EVENT_CHARACTERS] for start in starts]
-
-
-def forward(output: int) -> None:
-    # Latin-1 carries any byte. No pipe holds more than this, so one read drains it.
-    for part in parts(patiently(os.read, output, 1 << 20).decode("latin-1")):
-        emit("log", data=part)
 
 
 def become_workload(plan: Dict[str, Any], output: int) -> None:
@@ -185,34 +236,3 @@ def read_reports() -> Tuple[List[str], Optional[str]]:
             return [], f"the results take more than {layout.MOST_REPORTED_BYTES >> 20} MiB"
         reports.append(data.decode())
     return reports, None
-
-
-class Meter:
-    """Follows shm and memory, and emits a sample whenever either has moved."""
-
-    def __init__(self) -> None:
-        self.started = time.monotonic()
-        self.emitted = (-SAMPLE_STEP_BYTES, 0)
-        self.most_memory = 0
-        self.most_cache = 0
-
-    def seconds(self) -> float:
-        return time.monotonic() - self.started
-
-    def sample(self, final: bool = False) -> None:
-        stat = patiently(os.statvfs, "/dev/shm")
-        shm = (stat.f_blocks - stat.f_bfree) * stat.f_frsize
-        usage = cgroup.usage()
-        memory, cache = usage or (0, 0)
-        self.most_memory = max(self.most_memory, memory)
-        self.most_cache = max(self.most_cache, cache)
-        moved = max(abs(shm - self.emitted[0]), abs(memory - self.emitted[1]))
-        just_filled = stat.f_bfree == 0 and shm != self.emitted[0]
-        if final or just_filled or moved >= SAMPLE_STEP_BYTES:
-            self.emitted = (shm, memory)
-            emit("sample", sample=[round(self.seconds(), 3), shm, memory if usage else None])
-
-    def peak(self) -> Optional[int]:
-        """Samples can miss a short peak. The kernel's own cannot, but it counts the page cache."""
-        kernel_peak = cgroup.peak_with_cache() or 0
-        return max(self.most_memory, kernel_peak - self.most_cache) or None

@@ -1,14 +1,13 @@
-"""Tells a job that is stuck from one that is slow.
+"""Tells a node that stands still from one that is slow. conductor.py hears this from each.
 
-It is stuck when every rank has called `job.ready()`, and no stack has changed and nothing has been
-printed while every thread had its chance to move on. A thread that waits for the CPU has had none,
-so its clock is the CPU time that it got. Only that of one that waits by choice is the wall clock.
+A job is stuck when every rank has called `job.ready()`, and no stack has changed and nothing has
+been printed while every thread had its chance to move on. A thread that waits for the CPU has had
+none, so its clock is the CPU time that it got. Only one that waits by choice has the wall clock.
 """
 
 import glob
 import os
-import time
-from typing import Dict, NamedTuple, Optional
+from typing import Dict, NamedTuple, Optional, Tuple
 
 from harness.inside import layout, procfs, stacks
 
@@ -32,43 +31,37 @@ def chance(before: Thread, after: Thread) -> float:
 
 
 class Watch:
-    def __init__(self, ranks: int, patience: Optional[float]) -> None:
-        """Without `patience` it does nothing. Make it before the workload starts."""
+    def __init__(self, ranks: int) -> None:
+        """Make it before the workload starts."""
         self._ranks = ranks
-        self._patience = patience
-        self._next_look = 0.0
         self._moves = 0
         self._threads: Dict[str, Thread] = {}
         self._chances: Dict[str, float] = {}
-        self._stuck = False
-        if patience:
-            open(layout.MOVES_FILE, "w").close()
+        self._has_printed = False
+        open(layout.MOVES_FILE, "w").close()
 
-    def finding(self) -> Optional[bool]:
-        """Whether the job is stuck. None if it was not watched, or no rank ever asked to be."""
-        return self._stuck if self._patience and os.listdir(layout.READY_FOLDER) else None
+    def note_output(self) -> None:
+        self._has_printed = True
 
-    def restart(self) -> None:
-        self._chances = dict.fromkeys(self._threads, 0.0)
+    def look(self) -> Tuple[int, Optional[float]]:
+        """How many ranks are ready, and what this look adds to the least chance of any thread.
 
-    def is_stuck(self) -> bool:
-        if self._patience and time.monotonic() >= self._next_look:
-            if len(os.listdir(layout.READY_FOLDER)) >= self._ranks:
-                self._stuck = self._look() >= self._patience
-            self._next_look = time.monotonic() + LOOK_SECONDS
-        return self._stuck
-
-    def _look(self) -> float:
-        """Returns the least chance that any thread has had since the job last moved."""
+        The latter is None if the node has moved, or is still starting.
+        """
+        ready = len(os.listdir(layout.READY_FOLDER))
+        if ready < self._ranks:
+            return ready, None
         before, self._threads = self._threads, _threads()
         known, self._moves = self._moves, os.path.getsize(layout.MOVES_FILE)
+        printed, self._has_printed = self._has_printed, False
         on_disk = any(thread.state == "D" for thread in self._threads.values())
-        if on_disk or self._moves != known or self._threads.keys() != before.keys():
-            self.restart()
-        else:
-            for name, thread in self._threads.items():
-                self._chances[name] += chance(before[name], thread)
-        return min(self._chances.values(), default=0.0)
+        if printed or on_disk or self._moves != known or self._threads.keys() != before.keys():
+            self._chances = dict.fromkeys(self._threads, 0.0)
+            return ready, None
+        least = min(self._chances.values(), default=0.0)
+        for name, thread in self._threads.items():
+            self._chances[name] += chance(before[name], thread)
+        return ready, min(self._chances.values(), default=0.0) - least
 
 
 def _threads() -> Dict[str, Thread]:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from harness.core.errors import Unsupported
 from harness.core.limits import Limits
 from harness.core.record import Record
-from harness.core.spec import Spec
 from harness.diagnosis.cause import Diagnosis, diagnose
 from harness.diagnosis.outcome import Outcome
 from harness.diagnosis.readback import mismatches
@@ -18,7 +17,7 @@ from harness.profiles.profile import Profile
 from harness.results.document import Clamp
 from harness.results.verdict import Run
 from harness.runner.claims import WHOLE_HOST
-from harness.runner.launchers import launch_command, launch_environment
+from harness.runner.plan import Imposed, Program, plan
 from harness.runner.runner import Runner
 from harness.scenario import conditions as declared
 from harness.scenario.cases import Case
@@ -37,6 +36,11 @@ class OwnCommand:
     deadline: float
     # By name. With any, it runs in the folder that they are copied to.
     files: Mapping[str, str] = field(default_factory=dict, hash=False)
+
+    @property
+    def program(self) -> Program:
+        enter = f"cd {WORKLOAD_FOLDER} || exit; " if self.files else ""
+        return Program(["/bin/sh", "-c", enter + self.line], self.deadline, self.files, ranks=0)
 
 
 Subject = LoadedScenario | OwnCommand
@@ -61,9 +65,12 @@ class ProfileRunner:
         self.runner = runner
         self._known = known
         self._refusals: dict[str, str | None] = {}
+        if not (capacity := runner.runtime.capacity):
+            cause = f"a profile is fitted to one host, and {runner.runtime.name} has a queue"
+            raise Unsupported(cause, "Use runc or docker.")
         self._host = Host(
-            memory=runner.runtime.host_memory,
-            cpus=runner.runtime.host_cpus,
+            memory=capacity.memory,
+            cpus=capacity.cpus,
             facts=runner.facts,
             refusal=self._refusal,
         )
@@ -81,44 +88,24 @@ class ProfileRunner:
         self, subject: Subject, case: Case, profile: Profile, demand: Demand, repeat: int = 0
     ) -> Attempt:
         fitted = self.fit(profile, demand, with_gpus=isinstance(subject, OwnCommand))
-        if isinstance(subject, OwnCommand):
-            own, spec = None, self._command_spec(subject, fitted)
-        else:
-            own, spec = subject.scenario, self._workload_spec(subject, fitted)
-        caps = tuple(dict.fromkeys([*fitted.safety_caps, *spec.safety_caps]))
-        spec = replace(spec, safety_caps=caps, repeat=repeat)
+        own = None if isinstance(subject, OwnCommand) else subject.scenario
+        imposed = Imposed(
+            limits=fitted.limits,
+            env=fitted.env,
+            safety_caps=fitted.safety_caps,
+            ranks=fitted.demand.ranks,
+            host_cpus=self._host.cpus,
+        )
+        work = subject.program if isinstance(subject, OwnCommand) else subject
+        conditions = _production(own, fitted.demand) if own else Conditions()
+        spec = plan(work, conditions, self.runner.site, profile=imposed, repeat=repeat)
+        if own:
+            self.runner.check_kernel(spec.nodes[0].limits)
         # Its limits and its deadline were fitted to the whole host.
         record = self.runner.execute(spec, WHOLE_HOST, self._known)
         diagnosis = diagnose(record, own, self._known, likeliest)
         run = self.runner.summarise(case, record, diagnosis.finding)
         return Attempt(profile, fitted, record, diagnosis, run)
-
-    def _command_spec(self, command: OwnCommand, fitted: Fitted) -> Spec:
-        enter = f"cd {WORKLOAD_FOLDER} || exit; " if command.files else ""
-        words = ["/bin/sh", "-c", enter + command.line]
-        spec = self.runner.spec(self._host.facts.python, fitted.limits, words, command.deadline)
-        return replace(spec, env=fitted.env, files=command.files, ranks=0)
-
-    def _workload_spec(self, entry: LoadedScenario, fitted: Fitted) -> Spec:
-        production, facts, demand = entry.scenario.production, self._host.facts, fitted.demand
-        assert production, "only a scenario with a production case is a subject"
-        conditions = production.conditions
-        if production.demand:
-            arguments = {"workers": demand.workers, "batch-bytes": demand.batch_bytes}
-            conditions = declared.overlay(conditions, Conditions(args=arguments))
-        limits = fitted.limits.overlaid(declared.required_limits(conditions))
-        self.runner.check_kernel(limits)
-        workload = replace(entry.scenario.workload, ranks=demand.ranks)
-        words = [*launch_command(workload, facts), *declared.arguments(conditions)]
-        # A small quota makes a healthy job slow, which is not a hang.
-        slowness = max(demand.ranks / (limits.cpus or self._host.cpus) / 2, 1)
-        return replace(
-            self.runner.spec(facts.python, limits, words, workload.deadline * slowness),
-            default_env=launch_environment(Limits(), facts),
-            env={**declared.environment(conditions), **fitted.env},
-            files=entry.files,
-            ranks=demand.ranks,
-        )
 
     def _refusal(self, limits: Limits) -> str | None:
         if repr(limits) not in self._refusals:
@@ -129,11 +116,19 @@ class ProfileRunner:
         """An engine cannot be asked how high a ulimit may go, or whether it has a GPU."""
         for _, cause, way_out in self.runner.runtime.obstacles(limits):
             return f"{cause}. {way_out}".rstrip(".")
-        python = self.runner.facts.python
-        spec = self.runner.spec(python, limits, [python, "-S", "-c", ""], _TRIAL_SECONDS)
+        nothing = Program([self.runner.facts.python, "-S", "-c", ""], _TRIAL_SECONDS)
+        spec = plan(nothing, Conditions(), self.runner.site, profile=Imposed(limits=limits))
         try:
-            readback = self.runner.execute(spec).readback
+            node = self.runner.execute(spec).lead
         except Unsupported as error:
             return str(error).rstrip(".")
         # With no readback the limits were too tight for the supervisor, which the real run shows.
-        return "; ".join(mismatches(spec.limits, readback)) or None if readback else None
+        return "; ".join(mismatches(node.spec, node.readback)) or None if node.readback else None
+
+
+def _production(scenario: Scenario, demand: Demand) -> Conditions:
+    production = scenario.production
+    assert production, "only a scenario with a production case is a subject"
+    arguments = {"workers": demand.workers, "batch-bytes": demand.batch_bytes}
+    asked = Conditions(args=arguments if production.demand else None)
+    return declared.overlay(production.conditions, asked)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from harness.core.sizes import format_size
-from harness.diagnosis.cause import REFUSALS, cause
+from harness.diagnosis.cause import cause, refusal_in
 from harness.diagnosis.outcome import Outcome
 from harness.host.progress import Progress
 from harness.host.timeouts import timeout_scale
@@ -79,14 +79,17 @@ class Sizer:
         if exhausted == "shm":
             way_out = "Raise the profile's shm first: `size shm` says how far"
             raise _NoAnswer(f"the command {run.cause}. {way_out}", 1)
-        if first.record.timed_out:
+        if first.record.lead.timed_out:
             raise _NoAnswer(f"the command {run.cause}. If it needs longer, raise --command-timeout")
         if self._note(self._attempt(None)).passed:
             raise _flaky(run)
         raise _NoAnswer(f"the command fails whatever its {self._limit}: it {run.cause}", 1)
 
     def _bracket(self, passing: int) -> tuple[SizingRun | None, int]:
-        guesses, floor = sizing.guesses(self._limit, self._roomy.record), sizing.FLOORS[self._limit]
+        guesses, floor = (
+            sizing.guesses(self._limit, self._roomy.record.lead),
+            sizing.FLOORS[self._limit],
+        )
         failing = None
         while size := sizing.next_size(failing.size if failing else 0, passing, guesses, floor):
             run = self._note(self._attempt(size))
@@ -118,7 +121,7 @@ class Sizer:
         return self._runner.attempt(self._command, PRODUCTION, profile, Demand(), len(self._runs))
 
     def _note(self, attempt: Attempt) -> SizingRun:
-        record, roomy, peak = attempt.record, self._roomy, self._peak
+        record, roomy, peak = attempt.record.lead, self._roomy, self._peak
         size = getattr(record.spec.limits, self._limit)
         if size is None:
             raise _NoAnswer(f"this host cannot limit {self._limit}")
@@ -126,12 +129,17 @@ class Sizer:
         starved = self._limit == "memory" and size < peak and (record.lost or not record.readback)
         if attempt.outcome == Outcome.INVALID and not starved:
             raise _NoAnswer(f"a run cannot be trusted: {attempt.diagnosis.finding.detail}")
-        refusal = None if self._refusal(roomy) else self._refusal(attempt)
+        usual, refusal = (refusal_in(one.record, self._limit) for one in (roomy, attempt))
+        refusal = None if usual else refusal
         ended_well = attempt.outcome == Outcome.CLEAN or (
             attempt.outcome == Outcome.NOISY and attempt.diagnosis.shown == roomy.diagnosis.shown
         )
         passed = ended_well and not refusal
-        why = f"exited 0, but logged: {refusal}" if ended_well else cause(record, attempt.diagnosis)
+        why = (
+            f"exited 0, but logged: {refusal}"
+            if ended_well
+            else cause(attempt.record, attempt.diagnosis)
+        )
         signs = (attempt.diagnosis.exhausted == self._limit, refusal, size < peak)
         run = SizingRun(
             size=size,
@@ -146,9 +154,6 @@ class Sizer:
         ending = "passed" if passed else "failed"
         self._progress(f"run {len(self._runs)}: {ending} with {format_size(size)} of {self._limit}")
         return run
-
-    def _refusal(self, attempt: Attempt) -> str | None:
-        return next(filter(REFUSALS[self._limit].search, attempt.record.lines), None)
 
     def _sizing(self, reason: str, exit_code: int) -> Sizing:
         record = self._roomy.record

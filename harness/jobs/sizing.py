@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from harness.core.record import Record
+from harness.core.record import NodeRecord
 from harness.core.sizes import MIB
 from harness.scenario.conditions import SMALLEST_MEMORY
 
@@ -61,7 +61,7 @@ class Sizing:
     runs: tuple[SizingRun, ...]
 
 
-def guesses(limit: Sized, roomy: Record) -> list[Guess]:
+def guesses(limit: Sized, roomy: NodeRecord) -> list[Guess]:
     """The likeliest first."""
     if limit == "memory":
         return [Guess(roomy.peak_memory, roomy.peak_memory)] if roomy.peak_memory else []
@@ -97,7 +97,7 @@ def recommend(limit: Sized, passing: int) -> int:
     return -(-wanted // step) * step
 
 
-def _peak_lasted(record: Record) -> bool:
+def _peak_lasted(record: NodeRecord) -> bool:
     """A sample is taken only when something has moved, and once more at the end."""
     peak, samples = record.peak_shm, record.samples
     first = next(sample.seconds for sample in samples if sample.shm == peak)

@@ -82,6 +82,8 @@ def _elsewhere(
         yield "This is a change to the training code: the workload shows how."
     if declared.launch_of(fix).named():
         yield "This is a change to the command that starts the ranks."
+    if declared.network_of(fix) or declared.single_nodes(fix):
+        yield "This is a change to the nodes or to their network, with your own names and numbers."
     if limits.tmp and not change.writable_tmp:
         yield "/tmp stands for the disk or volume that your job fills: give that one more room."
     denied = declared.required_limits(scenario.fault).deny_syscalls or ()

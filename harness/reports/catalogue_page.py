@@ -39,6 +39,8 @@ def _section(scenario: Scenario) -> Iterator[str]:
         yield f"- **Stand-in:** {_escaped(scenario.stand_in)}."
     if gpus := gpus_of(scenario):
         yield f"- **Needs {gpus} GPU(s).** [GPUs](gpus.md) says whether it has run on one yet."
+    if scenario.workload.nodes > 1:
+        yield f"- It runs on [{scenario.workload.nodes} nodes](nodes.md)."
     if scenario.production:
         yield "- It is part of [the gate](gate.md)."
     sources = [

@@ -20,6 +20,7 @@ def explain(entry: LoadedScenario, platform: str | None) -> str:
         "Fault": [f"{settings_of(scenario.fault)}. The trigger is {scenario.trigger}."],
         "Stand-in": [f"{scenario.stand_in}."] if scenario.stand_in else [],
         "Needs": [f"{gpus} GPU(s)"] if (gpus := gpus_of(scenario)) else [],
+        "Nodes": [str(nodes)] if (nodes := scenario.workload.nodes) > 1 else [],
         "Note": [*filter(None, [gpu_runs.mark(entry)])],
         "Sources": [" ".join(filter(None, (one.title, one.url))) for one in scenario.sources],
         "Workload": [str((entry.path.parent / scenario.workload.script).resolve())],
@@ -55,4 +56,4 @@ def _fixes(entry: LoadedScenario, platform: str | None) -> Iterator[str]:
         yield f"  {name}: {settings_of(fix)}"
         yield from (f"    {line}" for line in (*edit_lines(advice.edits), *advice.notes))
         for variable in filter(is_cluster_setting, environment(fix)):
-            yield f"    That value of {variable} suits one container with no network. Use your own."
+            yield f"    That value of {variable} suits this scenario's network. Use your own."

@@ -14,6 +14,14 @@ _CHECKS: dict[Evidence, str] = {
     "memory.events, and memory use that rose as described",
     "memory-full": "the cgroup at its memory limit at that time, with no OOM kill",
     "shm-full": "`df /dev/shm` at 100% in the container while the job runs, and room on its disks",
+    "loopback-listener": "`getent hosts $(hostname)` gives a 127.x address on a node, and while "
+    "the job waits `ss -ltnp` shows a rank listening there",
+    "unanswered-connection": "while the job waits, `ss -tn state syn-sent` shows a rank calling a "
+    "peer's port and getting no answer",
+    "unacknowledged-data": "`ping -M do -s 8000 PEER` gets no answer where a plain ping does, and "
+    "`ss -ti` shows a rank retransmitting",
+    "struck-node": "the node at that address went down or was evicted just then, and its own log "
+    "ends with no error",
 }
 
 
@@ -53,6 +61,8 @@ def _lines(found: Triage, folders: Sequence[Path]) -> Iterator[str]:
         yield f"  {match.scenario.id} ({match.confidence}): {match.scenario.title}"
         if match.line != found.matches[0].line:
             yield f"    | {match.line}"
+        elif match.is_symptom and _is_told_apart(match, found.matches[0]):
+            yield f"    to tell: {_confirmation(match)}"
     if found.unexplained:
         yield from ("", "No scenario has the log's first error as its signature:")
         yield f"    | {found.unexplained}"
@@ -77,6 +87,11 @@ def _in_full(match: Match, folders: Sequence[Path]) -> Iterator[str]:
     for label, entries in rows.items():
         for index, entry in enumerate(entries):
             yield f"  {'' if index else label:<8} {entry}"
+
+
+def _is_told_apart(match: Match, first: Match) -> bool:
+    """By evidence of its own, from a scenario that prints the same line."""
+    return evidence_of(match.scenario.symptom) not in (None, evidence_of(first.scenario.symptom))
 
 
 def _confirmation(match: Match) -> str:

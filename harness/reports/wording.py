@@ -1,9 +1,11 @@
 """A declaration in words, for people who will never open it."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
 
 from harness.core.limits import Limits, format_ulimit
+from harness.core.network import Ports
 from harness.core.sizes import format_size
 from harness.scenario import conditions as declared
 from harness.scenario.conditions import Conditions
@@ -24,6 +26,8 @@ _SWITCHES = {
     "allow_root": ("no --allow-run-as-root", "mpirun --allow-run-as-root"),
     "oversubscribe": ("no --oversubscribe", "mpirun --oversubscribe"),
 }
+_MTUS = {"mtu": "the node's", "switch_mtu": "the switch's"}
+_STRUCK = {"kill": "killed", "freeze": "frozen", "cut-off": "cut off"}
 # Applied in turn, these leave one line that the pattern stands for.
 _PATTERN_PARTS = (
     (r"\(\?<?[!=](?:\\.|[^)])*\)|\(\?[a-z]+\)|\\b|^\^|(?<!\\)\$$", ""),
@@ -67,14 +71,36 @@ def settings_of(conditions: Conditions, without: Collection[str] = ()) -> str:
     words = [*_sizes(conditions, limits), *_process(limits)]
     switches = (name for name in _SWITCHES if name in named and name not in without)
     words += [_SWITCHES[name][named[name]] for name in switches]
-    counts = ("pids", "cpus", "gpus", "launcher", "ranks", "slots")
+    counts = ("pids", "cpus", "gpus", "launcher", "ranks", "slots", "restarts", "min_nodes")
     words += [f"{name} {named[name]}" for name in counts if name in named]
     words += [f"{name}={value}" for name, value in declared.environment(conditions).items()]
     for name, value in declared.named_arguments(conditions).items():
         flag = f"--{name}" if isinstance(value, bool) else f"--{name}={value}"
         words.append(f"the workload {'without' if value is False else 'with'} {flag}")
     words += [f"from {name} {v}" for name, v in declared.least_versions(conditions).items()]
+    words += _network(declared.network_of(conditions))
+    if strike := declared.strike_on(conditions):
+        words.append(f"{_STRUCK[strike.action]} at the point {strike.point}")
+    if target := declared.target_of(conditions):
+        words.append(f"the target {target}")
+    for node, own in sorted(declared.single_nodes(conditions).items()):
+        words.append(f"on node {node}: {settings_of(own, without).replace('; ', ', ')}")
     return "; ".join(words)
+
+
+def _network(named: Mapping[str, Any]) -> Iterator[str]:
+    yield from (f"{name} resolves to {address}" for name, address in named.get("hosts", {}).items())
+    yield from (f"{name} is up at {where}" for name, where in named.get("interfaces", {}).items())
+    yield from (f"{whose} MTU {named[key]}" for key, whose in _MTUS.items() if key in named)
+    if "ephemeral_ports" in named:
+        yield f"net.ipv4.ip_local_port_range {_ports(named['ephemeral_ports'])}"
+    if "open_ports" in named:
+        admitted = " and ".join(map(_ports, named["open_ports"]))
+        yield f"a firewall that admits {admitted or 'no port'}"
+
+
+def _ports(span: Ports) -> str:
+    return "-".join(dict.fromkeys(map(str, span)))
 
 
 def _sizes(conditions: Conditions, limits: Limits) -> Iterator[str]:

@@ -21,19 +21,19 @@ def run_of(case: Case, record: Record, finding: Finding, log: str) -> Run:
         case,
         finding.outcome,
         _clipped(finding.detail),
-        record.exit_code,
+        record.lead.exit_code,
         record.seconds,
         log,
         lines=() if finding.outcome == Outcome.CLEAN else telling_lines(record, finding.detail),
-        shm_limit=record.spec.limits.shm,
-        memory_limit=record.spec.limits.memory,
-        samples=thinned(record.samples),
+        shm_limit=record.lead.spec.limits.shm,
+        memory_limit=record.lead.spec.limits.memory,
+        samples=thinned(record.lead.samples),
     )
 
 
 def telling_lines(record: Record, detail: str) -> tuple[str, ...]:
     """The line that `detail` quotes with its neighbours, or else the end of the log."""
-    lines = [line for line in record.lines if not _is_scaffolding(line)]
+    lines = [line for line in record.lead.lines if not _is_scaffolding(line)]
     quoted = (i for i, line in enumerate(lines) if detail == line or detail.endswith(f": {line}"))
     end = min(next(quoted, len(lines)) + 3, len(lines))
     return tuple(map(_clipped, lines[max(end - _LAST_LINES, 0) : end]))

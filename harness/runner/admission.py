@@ -7,6 +7,7 @@ treated alike, and the claim of one that dies lapses with it.
 import hashlib
 import os
 import secrets
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -33,8 +34,10 @@ def jobs() -> int:
 
 def room_on(runtime: Runtime) -> Room:
     """An engine in a CI job's pod reports the whole node, so the job's own limits count too."""
-    memory, cpus = allowance()
-    return Room(int(min(runtime.host_memory, memory)), min(runtime.host_cpus, cpus), jobs())
+    if runtime.capacity is None:  # its own queue decides
+        return Room(sys.maxsize, jobs(), jobs())
+    memory, cpus = map(min, runtime.capacity, allowance())
+    return Room(int(memory), cpus, jobs())
 
 
 @contextmanager

@@ -5,8 +5,10 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from harness.core.literals import Sieve, required
-from harness.core.log import REACH, first_match, lines_of, plain
+from harness.core.log import first_match
 from harness.core.sizes import MIB, format_size
+from harness.inside.reading import REACH
+from harness.inside.text import lines_of, plain
 
 HEAD = TAIL = MIB
 _BLOCK = MIB // 4

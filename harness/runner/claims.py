@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness.core.sizes import GIB
-from harness.core.spec import Spec
+from harness.core.spec import NodeSpec, Spec
 
 # Ranks wait for each other much of the time. The soak shows the verdicts holding under more.
 RANKS_A_CORE = 3
@@ -32,13 +32,18 @@ class Room(NamedTuple):
 
 
 def claim_of(spec: Spec, control_peak: int | None) -> Claim:
+    memory, ranks, alone = zip(*(_claim_of(node, control_peak) for node in spec.nodes), strict=True)
+    return Claim(sum(memory), sum(ranks), any(alone))
+
+
+def _claim_of(node: NodeSpec, control_peak: int | None) -> Claim:
     """The user's own command could need anything, and each run takes the first GPUs."""
-    limits = spec.limits
-    memory = 2 * control_peak if control_peak else _GUESS_A_RANK * spec.ranks
-    if limits.memory and "memory" not in spec.safety_caps:
+    limits = node.limits
+    memory = 2 * control_peak if control_peak else _GUESS_A_RANK * node.ranks
+    if limits.memory and "memory" not in node.safety_caps:
         memory = limits.memory  # a case names one in order to fill it
     is_per_user = not _ULIMITS_OF_A_USER.isdisjoint(limits.ulimits or ())
-    return Claim(memory, spec.ranks, alone=bool(limits.gpus or is_per_user or not spec.ranks))
+    return Claim(memory, node.ranks, alone=bool(limits.gpus or is_per_user or not node.ranks))
 
 
 def fits(claim: Claim, running: Sequence[Claim], room: Room) -> bool:

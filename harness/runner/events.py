@@ -2,23 +2,24 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from harness.core import typed_json
 from harness.core.errors import NoSuchCommand
-from harness.core.record import RankReport, Record, Sample
+from harness.core.record import NodeRecord, RankReport, Sample
 from harness.core.sizes import MIB
-from harness.core.spec import Spec
+from harness.core.spec import NodeSpec
 from harness.inside.kernel import ULIMITS
 from harness.inside.layout import MOST_REPORTED_BYTES, MOST_REPORTS, MOST_STACK_CHARACTERS
+from harness.inside.reading import MISSING_EVIDENCE
 from harness.results.excerpt import thinned
 from harness.runner.capped_log import CappedLog
 
 # Longer than any event that the supervisor writes.
 MOST_LINE = 3 * MIB
 MOST_SAMPLES = 20_000
-_MOST_READBACK = 16 << 10
+_MOST_READBACK = 64 << 10
 _TROUBLE_WIDTH = 200
 
 
@@ -45,7 +46,17 @@ class _Sample:
 @dataclass(frozen=True)
 class _Stacks:
     text: str
-    stuck: bool | None
+
+
+@dataclass(frozen=True)
+class _Look:
+    ready: int
+    chance: float | None
+
+
+@dataclass(frozen=True)
+class _Point:
+    name: str
 
 
 @dataclass(frozen=True)
@@ -57,6 +68,8 @@ class _End:
     peak_memory: int | None
     reports: list[str]
     unread_report: str | None
+    killed: bool = False
+    sockets: tuple[str, ...] = ()
 
 
 class Events:
@@ -66,9 +79,15 @@ class Events:
         self._samples: list[Sample] = []
         self._log = CappedLog(watched)
         self._unfinished = bytearray()
+        self._heard: list[dict[str, Any]] = []
 
-    def take(self, piece: bytes) -> None:
-        """The next piece of the container's output, cut anywhere."""
+    @property
+    def exit_code(self) -> int | None:
+        return self._fields.get("exit_code")
+
+    def take(self, piece: bytes) -> list[dict[str, Any]]:
+        """The next piece of a node's output, cut anywhere. Returns the conductor's events in it."""
+        self._heard = []
         *finished, rest = piece.split(b"\n")
         for line in finished:
             if not self.has_ended:
@@ -78,13 +97,14 @@ class Events:
         if len(self._unfinished) > MOST_LINE:
             self._log.add(self._unfinished)
             self._unfinished.clear()
+        return self._heard
 
-    def record(self, spec: Spec, seconds: float, **ending: Any) -> Record:
+    def record(self, spec: NodeSpec, seconds: float, **ending: Any) -> NodeRecord:
         """`ending` are the fields of the record that only the harness can know."""
         if self._unfinished and not self._unfinished.startswith(b'{"'):  # not an event cut short
             self._log.add(self._unfinished + b"\n")
         fields = {**self._fields, **ending, "samples": tuple(self._samples)}
-        return Record(spec=spec, seconds=seconds, log=self._log.text(), **fields)
+        return NodeRecord(spec=spec, seconds=seconds, log=self._log.text(), **fields)
 
     def _take_line(self, line: bytes) -> None:
         """A line that is no event is from runc or from the interpreter, and belongs in the log."""
@@ -108,6 +128,7 @@ class Events:
         if typed_json.build(_Readback, event.get("readback")).ulimits.keys() != set(ULIMITS):
             return False
         self._fields["readback"] = event["readback"]
+        self._heard.append(event)
         return True
 
     def _took_later_event(self, event: dict[str, Any]) -> bool:
@@ -117,11 +138,17 @@ class Events:
             case "sample":
                 self._take_sample(Sample(*typed_json.build(_Sample, event).sample))
             case "stacks":
-                part = typed_json.build(_Stacks, event)
-                text = self._fields.get("stacks", "") + part.text
-                self._fields.update(stacks=text[:MOST_STACK_CHARACTERS], stuck=part.stuck)
+                text = self._fields.get("stacks", "") + typed_json.build(_Stacks, event).text
+                self._fields["stacks"] = text[:MOST_STACK_CHARACTERS]
+            case "look":
+                self._heard.append({**event, **vars(typed_json.build(_Look, event))})
+            case "point":
+                self._heard.append({**event, **vars(typed_json.build(_Point, event))})
+            case "frozen":
+                self._heard.append(event)
             case "end":
                 self._take_end(typed_json.build(_End, event))
+                self._heard.append(event)
             case _:
                 return False
         return True
@@ -141,8 +168,8 @@ class Events:
             except typed_json.Misshapen as error:
                 trouble = trouble or f"a result is damaged: {error}"
         self._fields.update(
-            asdict(end),
-            timed_out=end.exit_code is None,
+            {name: value for name, value in vars(end).items() if name != "killed"},
+            sockets=tuple(name for name in MISSING_EVIDENCE if name in end.sockets),
             reports=tuple(sorted(reports, key=lambda report: report.rank)),
             unread_report=trouble and trouble[:_TROUBLE_WIDTH],
         )

@@ -1,22 +1,25 @@
-"""Runs one specification in a container, and turns what comes out into a record."""
+"""Runs one specification, and turns what comes out of its nodes into a record."""
 
 import json
 import re
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict
 from functools import cache
 from threading import Event
 from typing import Any
 
 from harness.core.errors import Cancelled
-from harness.core.record import Record
-from harness.core.spec import Spec
+from harness.core.record import NodeRecord, Record
+from harness.core.spec import NodeSpec, Spec
 from harness.host import paths
+from harness.host.progress import Progress
+from harness.host.timeouts import timeout_scale
 from harness.inside import layout
+from harness.inside.conductor import SURVIVORS_SECONDS, Conductor, Role
 from harness.runner.events import Events
 from harness.runtimes.filesystem import Filesystem
-from harness.runtimes.protocol import Container, Runtime
+from harness.runtimes.protocol import Job, Node, Output, Queued, Runtime
 
 # The supervisor keeps the deadline. This much later the container is killed from outside, since
 # in a full cgroup whose OOM killer is off the supervisor sleeps with everything else.
@@ -27,82 +30,143 @@ _LAST_LOOK_SECONDS = 0.2
 
 def execute(
     runtime: Runtime,
-    filesystem: Filesystem,
+    filesystems: Mapping[str, Filesystem],
     spec: Spec,
     cancel: Event | None = None,
-    watched: Iterable[re.Pattern[str]] = (),
+    watched: Sequence[re.Pattern[str]] = (),
+    progress: Progress = lambda _: None,
 ) -> Record:
-    """A line that one of `watched` matches is kept, however much else the run prints."""
+    """`filesystems` are by target. A line that one of `watched` matches is kept from a flood."""
     bootstrap = (paths.PACKAGE / "inside" / "bootstrap.py").read_text()
-    lifetime = spec.deadline + GRACE_SECONDS
-    events = Events(watched)
-    ending: dict[str, Any] = {}
+    lifetime = max(node.deadline for node in spec.nodes) + GRACE_SECONDS
     # -S keeps the target's sitecustomize and .pth files out of the supervisor.
-    command = [spec.python, "-S", "-B", "-c", bootstrap]
-    with runtime.start(filesystem, spec.limits, command, lifetime) as container:
-        started = time.monotonic()
-        try:
-            with suppress(ConnectionError):  # it has already ended, and its output says why
-                container.send(_plan(spec), lifetime)
-            for piece in _pieces(container, started + lifetime, cancel or Event()):
-                events.take(piece)
-                if events.has_ended:
-                    break
-            else:
-                ending["lost"] = "the container ended before its supervisor had reported"
-        except TimeoutError:
-            ending["timed_out"] = True
-        except OSError as error:
-            ending["lost"] = f"the connection to the container broke: {error}"
-        seconds = round(time.monotonic() - started, 3)
-    return events.record(spec, seconds, **ending)
+    nodes = [
+        Node(one, filesystems[one.target], [one.python, "-S", "-B", "-c", bootstrap], payload)
+        for one, payload in zip(spec.nodes, _payloads(spec), strict=True)
+    ]
+    with runtime.submit(nodes, lifetime) as job:
+        follower = _Follower(job, spec, watched)
+        follower.follow(lifetime, cancel or Event(), progress)
+        return follower.record()
 
 
-def _plan(spec: Spec) -> bytes:
-    workload = {f"{layout.WORKLOAD_FOLDER}/{name}": text for name, text in spec.files.items()}
-    plan = {
-        "files": {**_library(), **workload},
+def role_of(node: NodeSpec) -> Role:
+    strike = (node.strike.action, node.strike.point) if node.strike else ()
+    return Role(node.serves, *strike)
+
+
+def supervisors_plan(node: NodeSpec, spec: Spec) -> dict[str, Any]:
+    """All that a node's supervisor is told, but for the files."""
+    return {
         "library": layout.LIBRARY_FOLDER,
-        "command": spec.command,
-        "unset": spec.unset,
-        "default_env": spec.default_env,
-        "env": spec.env,
-        "ranks": spec.ranks,
-        "patience": spec.patience,
-        "deadline": spec.deadline,
-        "last_deadline": spec.deadline + GRACE_SECONDS + 1,
-        "core_dumps": "core" in (spec.limits.ulimits or {}),
+        "command": node.command,
+        "unset": node.unset,
+        "default_env": node.default_env,
+        "env": node.env,
+        "ranks": node.ranks,
+        "has_peers": len(spec.nodes) > 1,
+        "network": node.network and asdict(node.network),
+        "points": sorted({one.strike.point for one in spec.nodes if one.strike}),
+        "patience": node.patience,
+        "deadline": node.deadline,
+        "last_deadline": node.deadline + GRACE_SECONDS + 1,
+        "core_dumps": "core" in (node.limits.ulimits or {}),
     }
-    return json.dumps(plan).encode() + b"\n"
+
+
+class _Follower:
+    """Hands each node's output to its reader, and what that finds to the conductor."""
+
+    def __init__(self, job: Job, spec: Spec, watched: Iterable[re.Pattern[str]]) -> None:
+        self._job = job
+        self._spec = spec
+        self._readers = [Events(watched) for _ in spec.nodes]
+        roles, patience = [*map(role_of, spec.nodes)], spec.nodes[0].patience
+        grace = SURVIVORS_SECONDS * timeout_scale()
+        self._conductor = Conductor(roles, patience, grace, job.ask, job.cut_off)
+        self._started = time.monotonic()
+        self._ended_after: dict[int, float] = {}
+        self._lost: dict[int, str] = {}
+
+    def follow(self, lifetime: float, cancel: Event, progress: Progress) -> None:
+        queued = None
+        try:
+            for remaining in self._time_left(lifetime):
+                if cancel.is_set():
+                    raise Cancelled
+                news = self._news(min(remaining, _CANCEL_SECONDS))
+                if isinstance(news, Queued):
+                    self._started = time.monotonic()
+                    if news != queued:
+                        progress(f"waiting in the queue: {(queued := news).reason}")
+                elif news:
+                    self._take(news)
+                self._conductor.keep_time()
+                if self._conductor.is_over or self._lost:
+                    return
+        except TimeoutError:  # it takes no input, being asleep
+            pass
+        except OSError as error:
+            broke = f"the connection to the container broke: {error}"
+            self._lost = dict.fromkeys(self._unended, broke)
+
+    def record(self) -> Record:
+        return Record(tuple(map(self._record_of, range(len(self._readers)))))
+
+    def _record_of(self, node: int) -> NodeRecord:
+        reader = self._readers[node]
+        ending = self._conductor.ending_of(node, reader.exit_code)
+        if self._lost and node in self._unended:
+            lost = self._lost.get(node)
+            ending.update(lost=lost, stopped=not lost, timed_out=False, stuck=None)
+        seconds = self._ended_after.get(node, self._seconds)
+        return reader.record(self._spec.nodes[node], round(seconds, 3), **ending)
+
+    def _news(self, timeout: float) -> Queued | Output | None:
+        try:
+            return self._job.receive(timeout)
+        except TimeoutError:
+            return None
+
+    def _take(self, output: Output) -> None:
+        reader = self._readers[output.node]
+        if reader.has_ended:
+            return
+        if not output.data:
+            self._lost[output.node] = "the container ended before its supervisor had reported"
+        for event in reader.take(output.data):
+            self._conductor.hear(output.node, event)
+        if reader.has_ended:
+            self._ended_after[output.node] = self._seconds
+
+    @property
+    def _unended(self) -> list[int]:
+        return [node for node, reader in enumerate(self._readers) if not reader.has_ended]
+
+    @property
+    def _seconds(self) -> float:
+        return time.monotonic() - self._started
+
+    def _time_left(self, lifetime: float) -> Iterator[float]:
+        """Then a last moment: a run that ended while this process was suspended is not late."""
+        while (remaining := lifetime - self._seconds) > 0:
+            yield remaining
+        deadline = time.monotonic() + _LAST_LOOK_SECONDS
+        while (remaining := deadline - time.monotonic()) > 0:
+            yield remaining
+
+
+def _payloads(spec: Spec) -> Iterator[bytes]:
+    for node in spec.nodes:
+        workload = {f"{layout.WORKLOAD_FOLDER}/{name}": text for name, text in node.files.items()}
+        plan = {"files": {**_library(), **workload}, **supervisors_plan(node, spec)}
+        yield json.dumps(plan).encode() + b"\n"
 
 
 @cache
 def _library() -> dict[str, str]:
-    package = f"{layout.LIBRARY_FOLDER}/harness"
-    modules = (paths.PACKAGE / "inside").glob("*.py")
-    files = {f"{package}/inside/{module.name}": module.read_text() for module in modules}
+    package, inside = f"{layout.LIBRARY_FOLDER}/harness", paths.PACKAGE / "inside"
+    sources = [*inside.glob("*.py"), *inside.glob("*.sh")]
+    files = {f"{package}/inside/{source.name}": source.read_text() for source in sources}
     files[f"{layout.LIBRARY_FOLDER}/sitecustomize.py"] = files[f"{package}/inside/sitecustomize.py"]
     return {f"{package}/__init__.py": "", **files}
-
-
-def _pieces(container: Container, deadline: float, cancel: Event) -> Iterator[bytes]:
-    for remaining in _time_left(deadline):
-        if cancel.is_set():
-            raise Cancelled
-        try:
-            piece = container.receive(min(remaining, _CANCEL_SECONDS))
-        except TimeoutError:
-            continue
-        if not piece:
-            return
-        yield piece
-    raise TimeoutError
-
-
-def _time_left(deadline: float) -> Iterator[float]:
-    """Then a last moment: a run that ended while this process was suspended has not timed out."""
-    while (remaining := deadline - time.monotonic()) > 0:
-        yield remaining
-    deadline = time.monotonic() + _LAST_LOOK_SECONDS
-    while (remaining := deadline - time.monotonic()) > 0:
-        yield remaining

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from harness.core import typed_json
 from harness.core.facts import BakedSetting, Facts
-from harness.core.log import plain
-from harness.core.record import Record
+from harness.core.record import NodeRecord
+from harness.inside.text import plain
 
 _MOST_NAMES = 500
 _WIDTH = 200
@@ -14,7 +14,7 @@ _MOST_PATH = 4096
 _MOST_ID = 2**32 - 1
 
 
-def facts_of(record: Record) -> Facts:
+def facts_of(record: NodeRecord) -> Facts:
     """Raises typed_json.Misshapen. Odd text is tidied and not refused: a real image may have it."""
     assert record.readback is not None, "the probe ran to its end"
     found = typed_json.build(Facts, record.reports[0].result)

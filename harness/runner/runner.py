@@ -2,27 +2,27 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 from threading import Event
 
+from harness import targets
 from harness.core.errors import NoSuchCommand, Unsupported
 from harness.core.facts import Facts
 from harness.core.limits import Limits
 from harness.core.record import Record
-from harness.core.sizes import GIB, MIB, format_size
-from harness.core.spec import CLUSTER_SETTINGS, Spec
+from harness.core.sizes import MIB, format_size
+from harness.core.spec import Spec
 from harness.core.typed_json import Misshapen
 from harness.diagnosis.outcome import Finding, Outcome, assess
 from harness.diagnosis.watchlist import watchlist
+from harness.host.progress import Progress
 from harness.host.timeouts import TIMEOUT_SCALE, timeout_scale
-from harness.inside.layout import QUICK_IMPORT
 from harness.results.excerpt import run_of
 from harness.results.verdict import Decision, Run, Verdict, decide
 from harness.runner.admission import admitted, room_on
 from harness.runner.claims import Claim, claim_of
 from harness.runner.execute import execute
-from harness.runner.launchers import launch_command, launch_environment
+from harness.runner.plan import SAFETY_CAPS, Program, Site, plan
 from harness.runner.probed import facts_of
 from harness.runner.store import Store
 from harness.runtimes.filesystem import Filesystem, Tree
@@ -35,9 +35,6 @@ from harness.scenario.declaration import Scenario
 from harness.scenario.symptom import Symptom
 from harness.targets.protocol import Target
 
-DEFAULT_SHM = GIB
-MEMORY_CAP = 8 * GIB
-PIDS_CAP = 2048
 _PROBE_SECONDS = 120
 _READ_THE_INTERPRETER = """
 for path in {line.split(None, 5)[-1].strip() for line in open("/proc/1/maps")}:
@@ -53,7 +50,7 @@ class Unprobeable(Exception):
         self.run = run
         self.decision = decide([run])
         # The container started, so the host did its part. Only silence could be the engine's.
-        if record.readback is None and (record.log or not record.timed_out):
+        if (node := record.lead).readback is None and (node.log or not node.timed_out):
             reason = f"the target's Python does not work: {run.detail}"
             self.decision = Decision(Verdict.BROKEN, reason)
 
@@ -66,6 +63,7 @@ class Runner:
         store: Store,
         scenarios: Sequence[Scenario],
         cancel: Event | None = None,
+        progress: Progress = lambda _: None,
     ) -> None:
         """`scenarios` are all that will run here, so that one probe can serve them."""
         self._target = target
@@ -74,6 +72,9 @@ class Runner:
         self._scenarios = scenarios
         self._filesystem: Filesystem | None = None
         self._cancel = cancel or Event()
+        self._progress = progress
+        # For the targets that a scenario names for single nodes.
+        self._others: dict[str, Runner] = {}
         self.room = room_on(runtime)
 
     def prepare(self) -> Filesystem:
@@ -82,9 +83,16 @@ class Runner:
         return self._filesystem
 
     def check(self, conditions: Conditions) -> None:
-        """Raises Unsupported unless every limit that `conditions` names can be imposed."""
-        for limit, cause, way_out in self.runtime.obstacles(declared.required_limits(conditions)):
-            raise Unsupported(f"{self.runtime.name} cannot impose {limit}: {cause}", way_out)
+        """Raises Unsupported unless all that `conditions` names can be imposed, on every node."""
+        name = self.runtime.name
+        for case in (conditions, *declared.single_nodes(conditions).values()):
+            for limit, cause, way_out in self.runtime.obstacles(declared.required_limits(case)):
+                raise Unsupported(f"{name} cannot impose {limit}: {cause}", way_out)
+            strike = declared.strike_on(case)
+            needs_ours = declared.network_of(case) or (strike and strike.action == "cut-off")
+            if needs_ours and self.runtime.confinement != "harness":
+                raise Unsupported(f"{name} has a network of its own", "Use runc or docker.")
+            self._runner_of(case)
 
     @cached_property
     def facts(self) -> Facts:
@@ -106,13 +114,13 @@ class Runner:
         command += [f"--module={name}" for name in sorted(modules)]
         command += [f"--setting={name}" for name in sorted(settings)]
         try:
-            record = self.execute(self.spec(python, Limits(), command, _PROBE_SECONDS))
+            record = self.execute(self._plan_of_own(command))
         except NoSuchCommand:
             return Facts(python="")
-        if record.exit_code != 0 or not record.reports or record.readback is None:
+        if (node := record.lead).exit_code != 0 or not node.reports or node.readback is None:
             raise Unprobeable(self.summarise(CONTROL, record, assess(record, Symptom())), record)
         try:
-            return facts_of(record)
+            return facts_of(node)
         except Misshapen as error:
             finding = Finding(Outcome.OTHER_FAILURE, f"the probe's result is damaged: {error}")
             raise Unprobeable(self.summarise(CONTROL, record, finding), record) from None
@@ -124,27 +132,43 @@ class Runner:
         if declared.is_relative(conditions) and control_peak is None:
             cause = "the control's memory could not be measured"
             raise Unsupported(cause, "Run `ddp-harness doctor` to see how to get a memory cgroup.")
-        required = declared.required_limits(conditions, control_peak)
-        self.check_kernel(required)
-        workload, launch = entry.scenario.workload, declared.launch_of(conditions)
-        if lacking := self.facts.lacking(launch.needs(workload.launcher)):
-            raise Unsupported(f"the target lacks {', '.join(lacking)}", "Use one that has it.")
-        for library, version in declared.least_versions(conditions).items():
-            if self.facts.is_before(library, version):
-                cause = f"the target's {library} is older than {version}"
-                raise Unsupported(cause, "Use a newer one.")
-        # Forked ranks have not been tried on a GPU.
-        preload = workload.preload and not required.gpus
-        command = launch_command(workload, self.facts, launch, preload=preload)
-        command += declared.arguments(conditions)
-        env = {**launch_environment(required, self.facts), QUICK_IMPORT: "1"}
-        env.update(declared.environment(conditions))
-        spec = self.spec(self.facts.python, required, command, workload.deadline)
-        if patience := declared.patience(conditions):
-            spec = replace(spec, patience=patience * timeout_scale())
-        ranks = launch.ranks or workload.ranks
-        spec = replace(spec, env=env, files=entry.files, ranks=ranks, repeat=repeat)
+        cases = declared.per_node(conditions, entry.scenario.workload.nodes)
+        for case in cases:
+            self._runner_of(case)._check_target(entry.scenario, case)
+        others = {name: self._others[name].site for name in map(declared.target_of, cases) if name}
+        spec = plan(
+            entry,
+            conditions,
+            self.site,
+            other_sites=others,
+            control_peak=control_peak,
+            repeat=repeat,
+        )
         return self.execute(spec, claim_of(spec, control_peak))
+
+    def _runner_of(self, case: Conditions) -> "Runner":
+        """Of the target of the node whose conditions those are."""
+        if not (name := declared.target_of(case)):
+            return self
+        if name not in self._others:
+            target = targets.resolve(name, "auto", self._progress)
+            if self.runtime.name not in target.runtimes:
+                cause = f"{name} cannot run under {self.runtime.name}"
+                raise Unsupported(cause, f"Use --runtime {target.runtimes[0]}.")
+            other = Runner(target, self.runtime, self._store, self._scenarios, self._cancel)
+            self._others.setdefault(name, other)
+        return self._others[name]
+
+    def _check_target(self, scenario: Scenario, case: Conditions) -> None:
+        self.check_kernel(declared.required_limits(case))
+        whose = declared.target_of(case) or "the target"
+        needs = [*declared.launch_of(case).needs(scenario.workload.launcher), *scenario.needs]
+        if lacking := self.facts.lacking(dict.fromkeys(needs)):
+            raise Unsupported(f"{whose} lacks {', '.join(lacking)}", "Use one that has it.")
+        for library, version in declared.least_versions(case).items():
+            if self.facts.is_before(library, version):
+                cause = f"{whose}'s {library} is older than {version}"
+                raise Unsupported(cause, "Use a newer one.")
 
     def check_kernel(self, limits: Limits) -> None:
         """What only a probe shows, since the runtime's host need not be this one."""
@@ -166,25 +190,30 @@ class Runner:
             finding = finding._replace(detail=f"{finding.detail} ({hint})")
         return run_of(case, record, finding, str(self._store.log_of(record.spec)))
 
-    def spec(self, python: str, required: Limits, command: list[str], deadline: float) -> Spec:
-        memory = min(MEMORY_CAP, self.runtime.host_memory * 3 // 4 // MIB * MIB)
-        wanted = Limits(memory=memory, swap=0, pids=PIDS_CAP)
-        blocked = {obstacle.limit for obstacle in self.runtime.obstacles(wanted)}
-        caps = {
-            name: value
-            for name, value in wanted.named().items()
-            if name not in blocked and name not in required.named()
-        }
-        return Spec(
+    @property
+    def site(self) -> Site:
+        return self._site(self.facts)
+
+    def _site(self, facts: Facts) -> Site:
+        caps = SAFETY_CAPS.named()
+        if capacity := self.runtime.capacity:
+            caps["memory"] = min(caps["memory"], capacity.memory * 3 // 4 // MIB * MIB)
+        for obstacle in self.runtime.obstacles(Limits(**caps)):
+            caps.pop(obstacle.limit, None)
+        return Site(
             target=self._target.digest,
             runtime=self.runtime.name,
-            python=python,
-            limits=Limits(shm=DEFAULT_SHM, **caps).overlaid(required),
-            safety_caps=tuple(caps),
-            command=tuple(command),
-            unset=CLUSTER_SETTINGS,
-            deadline=deadline * timeout_scale(),
+            facts=facts,
+            caps=Limits(**caps),
+            confinement=self.runtime.confinement,
+            timeout_scale=timeout_scale(),
+            starts_quickly=True,
         )
+
+    def _plan_of_own(self, command: list[str]) -> Spec:
+        """For a program of the harness's, on the Python that starts the command."""
+        site = self._site(Facts(python=command[0]))
+        return plan(Program(command, _PROBE_SECONDS), Conditions(), site)
 
     def execute(
         self, spec: Spec, claim: Claim | None = None, known: Sequence[Scenario] = ()
@@ -199,11 +228,14 @@ class Runner:
         return self._store.once(spec, when_there_is_room)
 
     def _start(self, spec: Spec, known: Sequence[Scenario]) -> Record:
-        if spec.limits.oom_killer is False:
-            # A file's pages are charged to whoever reads them first. Were that this container,
-            # the limit would evict Python's own code, and the next call into it sleep for ever.
-            command = [spec.python, "-S", "-c", _READ_THE_INTERPRETER]
-            warm_up = self.spec(spec.python, Limits(), command, _PROBE_SECONDS)
-            execute(self.runtime, self.prepare(), warm_up, self._cancel)
+        runners = {one._target.digest: one for one in [*self._others.values(), self]}
+        filesystems = {node.target: runners[node.target].prepare() for node in spec.nodes}
+        for node in spec.nodes:
+            if node.limits.oom_killer is False:
+                # A file's pages are charged to whoever reads them first. Were that this container,
+                # the limit would evict Python's own code, and the next call into it sleep for ever.
+                command = [node.python, "-S", "-c", _READ_THE_INTERPRETER]
+                warm_up = runners[node.target]._plan_of_own(command)
+                execute(self.runtime, filesystems, warm_up, self._cancel)
         watched = watchlist([*self._scenarios, *known])
-        return execute(self.runtime, self.prepare(), spec, self._cancel, watched)
+        return execute(self.runtime, filesystems, spec, self._cancel, watched, self._progress)

@@ -58,7 +58,7 @@ class Runners:
             try:
                 runtime = self._open.enter_context(closing(open_runtime(name, self._progress)))
                 self._runners[name] = Runner(
-                    self.target, runtime, self._store, self._scenarios, self.cancel
+                    self.target, runtime, self._store, self._scenarios, self.cancel, self._progress
                 )
             except Unsupported as error:
                 self._runners[name] = error

@@ -5,13 +5,15 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
-from harness.core.record import RankReport, Record, Sample
-from harness.core.spec import Spec
+from harness.core.record import NodeRecord, RankReport, Record, Sample
+from harness.core.spec import NodeSpec, Spec
 from harness.host import disk, locks, paths
 from harness.runner import retention
 
 FORMAT = 1
+_LOG, _STACKS, _RECORD = "output.log", "stacks.txt", "record.json"
 
 
 class Store:
@@ -21,15 +23,15 @@ class Store:
         self._has_begun = False
 
     def log_of(self, spec: Spec) -> Path:
-        return self.folder / spec.digest / "output.log"
+        return self.folder / spec.digest / _LOG
 
     def stacks_of(self, spec: Spec) -> Path:
-        return self.log_of(spec).with_name("stacks.txt")
+        return self.log_of(spec).with_name(_STACKS)
 
     def once(self, spec: Spec, run: Callable[[], Record]) -> Record:
         """Runs `spec` unless this invocation has, in this process or in another xdist worker."""
         log = self.log_of(spec)
-        path = log.with_name("record.json")
+        path = log.with_name(_RECORD)
         with ExitStack() as held:
             with self._writing():
                 if not self._has_begun:  # two threads may both do it, to no harm
@@ -37,32 +39,49 @@ class Store:
                     self._has_begun = True
                 held.enter_context(locks.locked(log.with_name(".lock")))
             if path.exists():
-                return _read(spec, path, log)
+                return Record(tuple(map(read_node, spec.nodes, _folders(spec, log.parent))))
             record = run()
             with self._writing():
-                self._write(spec, record, path)
+                _write(record, log.parent)
             return record
-
-    def _write(self, spec: Spec, record: Record, path: Path) -> None:
-        """The record itself comes last, so that one which is there is whole."""
-        self.log_of(spec).write_bytes(record.log.encode())
-        if record.stacks:
-            self.stacks_of(spec).write_bytes(record.stacks.encode())
-        fields = {name: value for name, value in asdict(record).items() if name != "log"}
-        paths.write_atomically(path, json.dumps({"format": FORMAT, **fields}, indent=1) + "\n")
 
     def _writing(self) -> AbstractContextManager[None]:
         way_out = "Make room (`ddp-harness clean --records`), or run in another folder."
         return disk.writing("a run's record", self.folder.parent, way_out)
 
 
-def _read(spec: Spec, path: Path, log: Path) -> Record:
-    fields = json.loads(path.read_text())
+def read_node(spec: NodeSpec, folder: Path) -> NodeRecord:
+    fields = json.loads((folder / _RECORD).read_text())
     del fields["format"]
     fields.update(
         spec=spec,
+        sockets=tuple(fields.get("sockets", ())),
         samples=tuple(Sample(*sample) for sample in fields["samples"]),
         reports=tuple(RankReport(**report) for report in fields["reports"]),
-        log=log.read_bytes().decode(),
+        log=(folder / _LOG).read_bytes().decode(),
     )
-    return Record(**fields)
+    return NodeRecord(**fields)
+
+
+def _folders(spec: Spec, folder: Path) -> list[Path]:
+    """Each of several nodes has one of its own, laid out as that of a run on one node."""
+    return [folder / node.name for node in spec.nodes] if spec.nodes[1:] else [folder]
+
+
+def _write(record: Record, folder: Path) -> None:
+    for node, own in zip(record.nodes, _folders(record.spec, folder), strict=True):
+        fields = {name: value for name, value in asdict(node).items() if name != "log"}
+        _write_files(own, node.log, node.stacks, fields)
+    if record.nodes[1:]:
+        names = [node.spec.name for node in record.nodes]
+        _write_files(folder, record.log, record.stacks, {"nodes": names})
+
+
+def _write_files(folder: Path, log: str, stacks: str, fields: dict[str, Any]) -> None:
+    """The record itself comes last, so that one which is there is whole."""
+    folder.mkdir(exist_ok=True)
+    (folder / _LOG).write_bytes(log.encode())
+    if stacks:
+        (folder / _STACKS).write_bytes(stacks.encode())
+    text = json.dumps({"format": FORMAT, **fields}, indent=1)
+    paths.write_atomically(folder / _RECORD, text + "\n")

@@ -1,15 +1,18 @@
-"""What a runtime has to offer. Everything else about a run is in `execute`, and shared."""
+"""What a runtime has to offer. Everything else about a run is in `execute`, and shared.
+
+Nothing here assumes that a job starts at once, has a standard input, or is confined as Docker
+would confine it. `containers.py` is the implementation for runc and Docker, which do all three.
+"""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
 from harness.core.limits import Limits
+from harness.core.spec import Confinement, NodeSpec
 from harness.host.timeouts import timeout_scale
 from harness.runtimes.filesystem import Filesystem
 
-# As in every container: with no network, a name that is not in /etc/hosts stalls torchrun for ever.
-HOSTNAME = "trainer"
 # The size of the tmpfs that holds the harness's files and the workload's working folder.
 SCRATCH_BYTES = 2 << 30
 
@@ -27,21 +30,59 @@ class Obstacle(NamedTuple):
     way_out: str
 
 
-class Container(Protocol):
-    def send(self, data: bytes, timeout: float) -> None:
-        """Writes to standard input, which stays open for as long as this process lives."""
+class Capacity(NamedTuple):
+    """Of the one host that a runtime's containers share."""
 
-    def receive(self, timeout: float) -> bytes:
-        """The next piece of output, or nothing at its end. Raises TimeoutError.
+    memory: int
+    cpus: int
 
-        Raises HostError where it is the runtime that has ended or fallen silent.
+
+class Node(NamedTuple):
+    """What a runtime starts for one node, under the limits and the name in `spec`.
+
+    `payload` goes to the standard input of `command`, or else into a file whose path is added to
+    `command`. The job's requests follow it there.
+    """
+
+    spec: NodeSpec
+    filesystem: Filesystem
+    command: Sequence[str]
+    payload: bytes
+
+
+class Queued(NamedTuple):
+    """The job has not begun, and its deadline does not run."""
+
+    reason: str
+
+
+class Output(NamedTuple):
+    node: int
+    # Cut anywhere. It is empty once, when that node's output has ended.
+    data: bytes
+
+
+class Job(Protocol):
+    def receive(self, timeout: float) -> Queued | Output:
+        """The next output of any node, or after `timeout` the reason for waiting in a queue.
+
+        Raises TimeoutError if the job runs and is silent, and HostError where it is the runtime
+        that has ended or fallen silent.
         """
+
+    def ask(self, node: int, request: str) -> None:
+        """Passes a line on to a node's supervisor, unless that has ended."""
+
+    def cut_off(self, node: int) -> bool:
+        """Takes a node off the network that its `spec` gave it. Returns whether that read back."""
 
 
 class Runtime(Protocol):
     name: str
-    host_memory: int
-    host_cpus: int
+    # With "runtime" its own defaults are not read back, and its nodes are on its own network.
+    confinement: Confinement
+    # None for one that has a queue, and so decides by itself when there is room.
+    capacity: Capacity | None
 
     def describe(self) -> str: ...
 
@@ -53,9 +94,11 @@ class Runtime(Protocol):
     def obstacles(self, limits: Limits) -> list[Obstacle]: ...
 
     def prepare(self, filesystem: Filesystem) -> Filesystem:
-        """The form in which `start` takes it."""
+        """The form in which `submit` takes it."""
 
-    def start(
-        self, filesystem: Filesystem, limits: Limits, command: Sequence[str], lifetime: float
-    ) -> AbstractContextManager[Container]:
-        """On leaving the block the container is killed, from outside, and removed."""
+    def submit(self, nodes: Sequence[Node], lifetime: float) -> AbstractContextManager[Job]:
+        """Each node can reach the others by their names. Raises Unsupported if that cannot be.
+
+        On leaving the block all are killed, from outside, and removed. `lifetime` is the most
+        that any runs for, once it has begun.
+        """

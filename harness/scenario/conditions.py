@@ -1,16 +1,19 @@
-"""The limits, launch, environment and arguments that make one case differ from another."""
+"""The limits, launch, network, variables and arguments by which one case differs from another."""
 
 import copy
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from harness.core import checks
 from harness.core.errors import InputError
 from harness.core.launch import Launch, Launcher
 from harness.core.limits import ADDABLE_CAPABILITIES, DEFAULT_CAPABILITIES, UNLIMITED, Limits
 from harness.core.sizes import MIB, Size, format_size, parse_size
+from harness.core.spec import Strike
 from harness.inside.kernel import SYSCALLS, ULIMITS
+from harness.scenario.network import network_settings, strike_of
 
 # Less than this and the supervisor itself cannot start.
 SMALLEST_MEMORY = 16 * MIB
@@ -67,9 +70,22 @@ class Conditions:
         allow_root: bool | None = None,
         oversubscribe: bool | None = None,
         slots: int | None = None,
+        restarts: int | None = None,
+        min_nodes: int | None = None,
         since: Mapping[str, str] | None = None,
         env: Mapping[str, str] | None = None,
         args: Mapping[str, str | int | float | bool] | None = None,
+        hosts: Mapping[str, str] | None = None,
+        interfaces: Mapping[str, str] | None = None,
+        mtu: int | None = None,
+        switch_mtu: int | None = None,
+        open_ports: Sequence[int | range] | None = None,
+        ephemeral_ports: range | None = None,
+        on: Mapping[int, "Conditions"] | None = None,
+        target: str | None = None,
+        kill_at: str | None = None,
+        freeze_at: str | None = None,
+        cut_off_at: str | None = None,
     ) -> None:
         self._relative_memory = memory if isinstance(memory, ControlPeak) else None
         absolute = None if isinstance(memory, ControlPeak) else memory
@@ -97,6 +113,8 @@ class Conditions:
             allow_root=allow_root,
             oversubscribe=oversubscribe,
             slots=slots,
+            restarts=restarts,
+            min_nodes=min_nodes,
         )
         self._patience: float | None = None
         self._since = checks.mapping(since, "since", str)
@@ -108,10 +126,20 @@ class Conditions:
             valid = "=" not in name and "\0" not in name + value
             checks.require(valid, "env", env, "a dict of variables' names and their values")
         self._args = checks.mapping(args, "args", str | int | float)
+        self._network = network_settings(
+            hosts, interfaces, mtu, switch_mtu, open_ports, ephemeral_ports
+        )
+        self._strike = strike_of({"kill": kill_at, "freeze": freeze_at, "cut-off": cut_off_at})
+        valid = target is None or (isinstance(target, str) and target != "")
+        checks.require(valid, "target", target, "a target's name, such as 'stack:latest'")
+        self._target = target
+        self._on = _single_nodes(on)
 
     def __repr__(self) -> str:
+        others: dict[str, object]
         others = {"memory": self._relative_memory, "env": self._env, "args": self._args}
-        named = {**self._limits.named(), **self._launch.named()}
+        others.update(on=self._on, target=self._target, strike=self._strike)
+        named = {**self._limits.named(), **self._launch.named(), **self._network}
         named.update((key, value) for key, value in others.items() if value)
         return f"Conditions({', '.join(f'{key}={value!r}' for key, value in named.items())})"
 
@@ -129,7 +157,38 @@ def overlay(base: Conditions, *layers: Conditions) -> Conditions:
         merged._args = {**merged._args, **layer._args}
         if layer._relative_memory or layer._limits.memory:
             merged._relative_memory = layer._relative_memory
+        merged._network = _merged_network(merged._network, layer._network)
+        merged._strike = layer._strike or merged._strike
+        merged._target = layer._target or merged._target
+        # What a later layer says of all nodes outweighs what an earlier one said of a single one.
+        on = {node: overlay(own, _of_all_nodes(layer)) for node, own in merged._on.items()}
+        for node, own in layer._on.items():
+            on[node] = overlay(on.get(node, Conditions()), own)
+        merged._on = on
     return merged
+
+
+def per_node(conditions: Conditions, nodes: int) -> list[Conditions]:
+    """All that holds on each node."""
+    common, own = _of_all_nodes(conditions), conditions._on
+    return [overlay(common, own[node]) if node in own else common for node in range(nodes)]
+
+
+def single_nodes(conditions: Conditions) -> dict[int, Conditions]:
+    return dict(conditions._on)
+
+
+def network_of(conditions: Conditions) -> dict[str, Any]:
+    """The fields of a `Network` that it names."""
+    return dict(conditions._network)
+
+
+def strike_on(conditions: Conditions) -> Strike | None:
+    return conditions._strike
+
+
+def target_of(conditions: Conditions) -> str | None:
+    return conditions._target
 
 
 def with_patience(conditions: Conditions, seconds: float | None) -> Conditions:
@@ -152,7 +211,7 @@ def launch_of(conditions: Conditions) -> Launch:
 
 
 def is_relative(conditions: Conditions) -> bool:
-    return conditions._relative_memory is not None
+    return any(one._relative_memory for one in (conditions, *conditions._on.values()))
 
 
 def memory_offset(conditions: Conditions) -> int | None:
@@ -192,6 +251,29 @@ def describe(conditions: Conditions) -> str:
     words = [f"{name}={value}" for name, value in conditions._env.items()]
     words += [f"the capability {name}" for name in limits.cap_add or ()]
     return "" if conditions._args else " and ".join(words)
+
+
+def _of_all_nodes(conditions: Conditions) -> Conditions:
+    common = copy.copy(conditions)
+    common._on = {}
+    return common
+
+
+def _merged_network(base: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:
+    tables = base.keys() & layer.keys() & {"hosts", "interfaces"}
+    return {**base, **layer, **{name: {**base[name], **layer[name]} for name in tables}}
+
+
+def _single_nodes(on: Mapping[int, Conditions] | None) -> dict[int, Conditions]:
+    valid = on is None or (
+        isinstance(on, Mapping)
+        and all(type(node) is int and isinstance(own, Conditions) for node, own in on.items())
+    )
+    checks.require(valid, "on", on, "a dict of Conditions, by the number of their node")
+    for node, own in (on or {}).items():
+        rule = "without a launch, `since` or `on`, which are the whole job's"
+        checks.require(not (own._on or own._since or own._launch.named()), f"on[{node}]", own, rule)
+    return dict(on or {})
 
 
 def _size(value: Size | None, name: str, least: int) -> int | None:

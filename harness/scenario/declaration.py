@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, get_args
 
 from harness.core import checks
 from harness.core.launch import Launcher
+from harness.core.network import MOST_NODES
 from harness.scenario.conditions import (
     Conditions,
     is_relative,
@@ -15,7 +16,8 @@ from harness.scenario.conditions import (
     overlay,
     required_limits,
 )
-from harness.scenario.symptom import Symptom, compile_pattern
+from harness.scenario.nodes import check_nodes
+from harness.scenario.symptom import NodeEvidence, Symptom, compile_pattern, evidence_of
 
 Trigger = Literal["confirmed", "inferred"]
 
@@ -33,7 +35,10 @@ class Source:
 
 @dataclass(frozen=True)
 class Workload:
-    """The script that every rank runs. Its path is relative to the declaration."""
+    """The script that every rank runs. Its path is relative to the declaration.
+
+    `ranks` are those of the whole job, and are dealt evenly to its `nodes`.
+    """
 
     script: str = "workload.py"
     _: KW_ONLY
@@ -41,11 +46,14 @@ class Workload:
     launcher: Launcher = "plain"
     deadline: float = 120
     preload: bool = False
+    nodes: int = 1
 
     def __post_init__(self) -> None:
         valid = isinstance(self.script, str) and self.script.endswith(".py")
         checks.require(valid, "script", self.script, "the path of a .py file, as a string")
         checks.require(checks.count(self.ranks, "ranks") is not None, "ranks", None, "a number")
+        valid = type(self.nodes) is int and 1 <= self.nodes <= MOST_NODES
+        checks.require(valid, "nodes", self.nodes, f"a whole number from 1 to {MOST_NODES}")
         checks.choice(self.launcher, "launcher", get_args(Launcher))
         valid = type(self.deadline) in (int, float) and 0 < self.deadline < 1e6
         checks.require(valid, "deadline", self.deadline, "a positive number of seconds")
@@ -72,6 +80,7 @@ class Production:
         checks.require(not launch, "production's launch", launch, "empty: the gate sets it")
         since = sorted(least_versions(self.conditions))
         checks.require(not since, "production's since", since, "empty: it runs on every version")
+        check_nodes(self.conditions, nodes=1, ranks=1, by_mpirun=False)
         _check_needs(self.needs or ())
         checks.flag(self.demand, "demand")
 
@@ -122,17 +131,24 @@ class Scenario:
         checks.require(
             not is_relative(self.control), "the control's memory", "ControlPeak", "a plain size"
         )
+        evidence = evidence_of(self.symptom)
+        valid = self.workload.nodes > 1 or evidence not in get_args(NodeEvidence)
+        checks.require(valid, "evidence", evidence, "in a scenario with Workload(nodes=2) or more")
         self._check_launches()
 
     def _check_launches(self) -> None:
         remedies = [*self.fixes.values(), *self.myths.values()]
         for layers in ([], [self.fault], *([self.fault, remedy] for remedy in remedies)):
-            launch = launch_of(overlay(self.control, *layers))
-            launcher = launch.launcher or self.workload.launcher
+            launch = launch_of(case := overlay(self.control, *layers))
+            launcher, nodes = launch.launcher or self.workload.launcher, self.workload.nodes
+            check_nodes(case, nodes, launch.ranks or self.workload.ranks, launcher == "mpirun")
             # A remedy may leave mpirun for another launcher, and the fault's choices behind.
             own = launch_of(layers[-1] if layers else self.control)
             rule = "'mpirun' in a case that names allow_root, oversubscribe or slots"
             valid = launcher == "mpirun" or not own.is_for_open_mpi
+            checks.require(valid, "launcher", launcher, rule)
+            rule = "'torchrun' in a case that names restarts or min_nodes"
+            valid = launcher == "torchrun" or not own.is_for_torchrun
             checks.require(valid, "launcher", launcher, rule)
 
     @property

@@ -51,4 +51,6 @@ class Placement:
     @property
     def _is_moved(self) -> bool:
         uses_torch = "torch" in cases.needs_of(self.scenario)
-        return self.asked == "cuda" and uses_torch and not cases.gpus_of(self.scenario)
+        # Every node would be given the same GPUs.
+        can_move = uses_torch and self.scenario.workload.nodes == 1
+        return self.asked == "cuda" and can_move and not cases.gpus_of(self.scenario)

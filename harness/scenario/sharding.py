@@ -55,4 +55,5 @@ def _cost_of_case(scenario: Scenario, case: Case) -> int:
     launcher = launch_of(conditions).launcher or scenario.workload.launcher
     imports = ("torch" in needs) + (launcher == "torchrun")
     waiting = round(10 * (patience(conditions) or 0))
-    return _CONTAINER + _MPI * (launcher == "mpirun") + _IMPORT_TORCH * imports + waiting
+    of_a_node = _CONTAINER + _MPI * (launcher == "mpirun") + _IMPORT_TORCH * imports
+    return of_a_node * scenario.workload.nodes + waiting

@@ -6,8 +6,13 @@ from typing import Literal, get_args
 from harness.core import checks
 from harness.core.errors import InputError
 from harness.core.log import first_match
+from harness.inside.reading import Sought
 
-Evidence = Literal["oom-kill", "memory-full", "shm-full"]
+# These take several nodes.
+NodeEvidence = Literal[
+    "loopback-listener", "unanswered-connection", "unacknowledged-data", "struck-node"
+]
+Evidence = Literal["oom-kill", "memory-full", "shm-full", NodeEvidence]
 
 
 class Symptom:
@@ -54,6 +59,11 @@ class WrongResult(Symptom):
 def matching_line(symptom: Symptom, lines: list[str]) -> str | None:
     """The first line to match, earlier patterns taking precedence."""
     return first_match(symptom._patterns, lines)
+
+
+def sought_of(symptom: Symptom) -> Sought:
+    kinds = (kind for kind in (Crash, Noise, Hang, WrongResult) if isinstance(symptom, kind))
+    return Sought(next(kinds, Symptom).__name__, symptom._patterns, symptom._evidence)
 
 
 def patterns_of(symptom: Symptom) -> list[re.Pattern[str]]:

@@ -54,7 +54,7 @@ def main() -> None:
         gradient = world.allreduce(array("d", (w - x for w, x in zip(weights, data))))
         weights = [w - rate * g for w, g in zip(weights, gradient)]
     loss = world.allreduce(array("d", [absolute_error(weights, data)]))[0]
-    job.report(summary(weights, loss), expected=closed_form(world.size), tolerance=0)
+    job.report(summary(weights, loss), expected=closed_form(job.world_size()), tolerance=0)
 
 
 if __name__ == "__main__":

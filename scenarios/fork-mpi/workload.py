@@ -64,7 +64,8 @@ def main() -> None:
     sampler = DistributedSampler(data, world.size, world.rank, shuffle=False)
     for inputs, targets in DataLoader(data, BATCH_SIZE, sampler=sampler, num_workers=args.workers):
         toy.step(model, inputs, targets)
-    job.report(toy.weights(model), expected=toy.expected_weights(SAMPLES, BATCH_SIZE * world.size))
+    expected = toy.expected_weights(SAMPLES, BATCH_SIZE * job.world_size())
+    job.report(toy.weights(model), expected=expected)
 
 
 if __name__ == "__main__":

@@ -12,16 +12,19 @@ scenario = Scenario(
     ],
     trigger="confirmed",
     needs=["torch"],
-    workload=Workload(ranks=1),
-    fault=Conditions(env={"GLOO_SOCKET_IFNAME": "eth0"}),
+    workload=Workload("../hostname-loopback/workload.py", nodes=2, preload=True),
+    fault=Conditions(env={"GLOO_SOCKET_IFNAME": "ens5"}),
     # With rp in place of ifa, it is the host's name that did not resolve.
     symptom=Crash(
         r"ifa != nullptr\. Unable to find address for",
         r"(?<!rp != nullptr\. )Unable to find address for: \^?(lo|eth|en|em|ib|bond|docker)\w*$",
     ),
-    fixes={"the-right-name": Conditions(env={"GLOO_SOCKET_IFNAME": "lo"})},
+    # That of the interface which leads to the other nodes: `ip route get PEER` names it.
+    fixes={"the-right-name": Conditions(env={"GLOO_SOCKET_IFNAME": "eth0"})},
     myths={
         "nccl-exclusion-syntax": Conditions(env={"GLOO_SOCKET_IFNAME": "^docker0"}),
-        "nccl-variable": Conditions(env={"NCCL_SOCKET_IFNAME": "lo"}),
+        "nccl-variable": Conditions(env={"NCCL_SOCKET_IFNAME": "eth0"}),
+        # It ends this error, and no other node can be reached through it.
+        "loopback": Conditions(env={"GLOO_SOCKET_IFNAME": "lo"}),
     },
 )

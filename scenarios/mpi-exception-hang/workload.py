@@ -8,7 +8,7 @@ from mpi4py import MPI
 
 from harness.inside import job, toy
 
-RANKS = MPI.COMM_WORLD.size
+RANKS = job.world_size()
 SAMPLES = 8 * RANKS
 
 

@@ -12,7 +12,7 @@ scenario = Scenario(
     ],
     trigger="confirmed",
     needs=["torch"],
-    workload=Workload("../gloo-ifname/workload.py", ranks=1),
+    workload=Workload(ranks=1),
     fault=Conditions(env={"WORLD_SIZE": "2"}),
     symptom=Hang(
         r"waiting for clients\. \d+/\d+ clients joined",

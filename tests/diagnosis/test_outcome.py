@@ -6,10 +6,11 @@ from hypothesis import strategies as st
 
 from harness import Crash, Hang, Noise, WrongResult
 from harness.core.limits import Limits
-from harness.core.record import RankReport, Record, Sample
+from harness.core.record import NodeRecord, RankReport, Record, Sample
 from harness.core.sizes import GIB, MIB
-from harness.core.spec import Spec
-from harness.diagnosis.outcome import Outcome, assess
+from harness.core.spec import NodeSpec
+from harness.diagnosis.outcome import Outcome
+from harness.diagnosis.outcome import assess as assess_job
 
 LIMITS = Limits(
     shm=64 * MIB,
@@ -41,11 +42,15 @@ READBACK = {
 }
 RIGHT = (RankReport(0, [1.0], [1.0]), RankReport(1, [1.0], [1.0]))
 WRONG = (RIGHT[0], RankReport(1, [2.0], [1.0]))
-SPEC = Spec(target="t", runtime="r", limits=LIMITS, command=("x",), ranks=2, deadline=9)
-HEALTHY = Record(spec=SPEC, readback=READBACK, exit_code=0, oom_kills=0, reports=RIGHT)
+SPEC = NodeSpec(target="t", runtime="r", limits=LIMITS, command=("x",), ranks=2, deadline=9)
+HEALTHY = NodeRecord(spec=SPEC, readback=READBACK, exit_code=0, oom_kills=0, reports=RIGHT)
 BOOM = "starting\nBoom!\n"
 CRASHED = {"exit_code": 1, "log": BOOM}
 HUNG = {"exit_code": None, "timed_out": True}
+
+
+def assess(node, symptom, control=None):
+    return assess_job(Record((node,)), symptom, control and Record((control,)))
 
 
 @pytest.mark.parametrize(
@@ -147,7 +152,7 @@ def test_another_failure_quotes_its_cause_and_not_the_cascade():
 
 
 RECORDS = st.builds(
-    Record,
+    NodeRecord,
     spec=st.just(SPEC),
     readback=st.sampled_from([READBACK, READBACK, {}, None]),
     exit_code=st.sampled_from([0, 0, 1, -9, None]),

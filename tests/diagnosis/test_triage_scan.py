@@ -12,8 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness.diagnosis import blocks
-from harness.diagnosis.blocks import BLOCK, REACH, decoded
+from harness.diagnosis.blocks import BLOCK, decoded
 from harness.diagnosis.scan import first_hits
+from harness.inside.reading import REACH
 
 PATTERN = r"^RuntimeError: unable to write to file </torch_\d+> \(28\)$"
 LINE = "RuntimeError: unable to write to file </torch_18> (28)"

@@ -1,6 +1,5 @@
 """`export`: every scenario's files without a container, and a few of them under plain Docker."""
 
-import json
 import os
 import re
 import shutil
@@ -8,20 +7,16 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from harness.cli import app
 from harness.core.errors import InputError
 from harness.core.facts import Facts
-from harness.core.sizes import MIB
-from harness.diagnosis.outcome import _matches
-from harness.export.docker_run import limits_of
+from harness.core.limits import Limits
+from harness.core.sizes import GIB, MIB
 from harness.export.image import ExportedImage
 from harness.export.reproducer import reproducer
 from harness.host.progress import to_stderr
-from harness.inside.check import agrees
 from harness.inside.kernel import YAMA_FOLDER
 from harness.inside.procfs import number
 from harness.profiles import read_profile
@@ -36,12 +31,14 @@ IMAGE = ExportedImage(
     "trainer:1", Facts(python="/bin/python", mpirun="/bin/mpirun", features=FEATURES)
 )
 PEAK = 4000
-# A `docker` that notes each container's arguments, and ends it as the script expects.
+USUAL = Limits(shm=GIB, memory=8 * GIB, swap=0, pids=2048)
+# A `docker` that notes each node's arguments, and ends it as the script expects.
 RECORDER = f"""#!/bin/bash
 [ "$1" = run ] || exit 0
-{{ printf '%q ' docker "$@"; echo; }} >>runs
+case "$*" in *--hostname*) {{ printf '%q ' docker "$@"; echo; }} >>runs ;; esac
+[ "$3" != -d ] || exit 0
 echo 'peak memory: {PEAK} MiB'
-[ "$(wc -l <runs)" != 2 ] || exit 10
+case "$*" in *"run_case.py fault "*) exit 10 ;; esac
 """
 
 
@@ -68,10 +65,13 @@ def test_each_docker_run_has_its_cases_limits_and_every_file_that_it_needs(entry
 
     scenario = entry.scenario
     cases = [CONTROL, FAULT, *(Case("fix", name) for name in scenario.fixes)]
-    for case, line in zip(cases, Path("runs").read_text().splitlines(), strict=True):
+    count = scenario.workload.nodes
+    whole = (conditions_of(scenario, case) for case in cases)
+    nodes = [one for conditions in whole for one in declared.per_node(conditions, count)]
+    for conditions, line in zip(nodes, Path("runs").read_text().splitlines(), strict=True):
         Path("job.sh").write_text(line)
-        conditions, job = conditions_of(scenario, case), read_profile(Path("job.sh"))
-        wanted = limits_of(conditions).overlaid(declared.required_limits(conditions, PEAK * MIB))
+        job = read_profile(Path("job.sh"))
+        wanted = USUAL.overlaid(declared.required_limits(conditions, PEAK * MIB))
         assert (job.shm, job.memory, job.pids) == (wanted.shm, wanted.memory, wanted.pids)
         assert (job.ulimits, job.cap_add) == (wanted.ulimits or {}, wanted.cap_add or ())
         assert (job.read_only, job.gpus) == (bool(wanted.read_only), wanted.gpus or 0)
@@ -85,20 +85,6 @@ def test_each_docker_run_has_its_cases_limits_and_every_file_that_it_needs(entry
     imports = re.findall(r"from harness\.inside(?: import (.+)|\.(\w+))", "".join(files.values()))
     modules = {name for names, module in imports for name in (module or names).split(", ")}
     assert {f"harness/inside/{name}.py" for name in modules} <= files.keys()
-
-
-values = st.recursive(
-    st.sampled_from([None, "", "a", 0, 1, True, 1.0, 1.00001, 1.1, float("nan"), float("inf")]),
-    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from("ab"), inner),
-    max_leaves=3,
-)
-
-
-@given(values, values)
-def test_the_check_compares_results_as_the_harness_does(first, second):
-    for pair in ((first, second), (first, first)):
-        received = json.loads(json.dumps(pair), parse_constant=lambda _: None)
-        assert agrees(*pair, 1e-4) == _matches(*received, 1e-4)
 
 
 @pytest.fixture

@@ -6,13 +6,14 @@ specification, and of the limits that it read back.
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 
-from harness.core.record import RankReport, Record, Sample
+from harness.core.record import NodeRecord, Record
 from harness.core.sizes import GIB
 from harness.runner import runners
-from harness.runner.store import Store
-from harness.runtimes.protocol import Obstacle
+from harness.runner.store import Store, read_node
+from harness.runtimes.protocol import Capacity, Obstacle
 
 RECORDS = Path(__file__).parent / "records"
 TARGET = f"env:{sys.prefix}"
@@ -22,8 +23,8 @@ class Host:
     """16 GiB and four cores. It has no GPU, and cannot impose the limits in `lacking`."""
 
     name = "runc"
-    host_memory = 16 * GIB
-    host_cpus = 4
+    confinement = "harness"
+    capacity = Capacity(16 * GIB, 4)
 
     def __init__(self, lacking):
         self._lacking = {"gpus", *lacking}
@@ -39,30 +40,28 @@ class Host:
 
 
 def replay(monkeypatch, answer, lacking=()):
-    """`answer` names the record for a specification, or gives None for a clean one."""
+    """`answer` names the record for a node's specification, or gives None for a clean one."""
 
     def once(self, spec, run):
-        if "harness.inside.probe" in spec.command:
-            return saved("probe", spec)
-        is_a_trial_of_limits = spec.command[-1] == ""
-        name = None if is_a_trial_of_limits else answer(spec)
+        return Record(tuple(map(record_of, spec.nodes)))
+
+    def record_of(node):
+        if "harness.inside.probe" in node.command:
+            return saved("probe", node)
+        is_a_trial_of_limits = node.command[-1] == ""
+        name = None if is_a_trial_of_limits else answer(node)
         if name == "unproved":
-            return Record(spec=spec, exit_code=1)
-        return saved(name or ("clean-ranks" if spec.ranks else "clean-command"), spec)
+            return NodeRecord(spec=node, exit_code=1)
+        return saved(name or ("clean-ranks" if node.ranks else "clean-command"), node)
 
     monkeypatch.setattr(runners, "open_runtime", lambda *_: Host(lacking))
     monkeypatch.setattr(Store, "once", once)
 
 
-def saved(name, spec):
-    fields = json.loads((RECORDS / name / "record.json").read_text())
-    del fields["format"]
-    fields.update(
-        samples=tuple(Sample(*sample) for sample in fields["samples"]),
-        reports=tuple(RankReport(**one) for one in fields["reports"]) if spec.ranks else (),
-        readback={**fields.get("readback", {}), **as_asked(spec.limits)},
-    )
-    return Record(spec=spec, log=(RECORDS / name / "output.log").read_text(), **fields)
+def saved(name, node):
+    record = read_node(node, RECORDS / name)
+    readback = {**(record.readback or {}), **as_asked(node.limits)}
+    return replace(record, readback=readback, reports=record.reports if node.ranks else ())
 
 
 def as_asked(limits):

@@ -7,15 +7,14 @@ from pathlib import Path
 
 from harness.core.limits import Limits
 from harness.core.sizes import GIB, MIB
-from harness.core.spec import Spec
+from harness.core.spec import NodeSpec
 from harness.host.progress import to_stderr
 from harness.reproduce.reproducer import Reproducer
-from harness.runner.execute import execute
 from harness.runner.store import Store
 from harness.runtimes import open_runtime
 from harness.scenario import catalogue
 from harness.targets.stack import Stack
-from support import BARE, declare, needs
+from support import BARE, declare, needs, run_alone
 
 SETUP = os.environ["DDP_HARNESS_TESTS_SETUP"]
 RUNTIME = "docker" if SETUP == "docker" else "runc"
@@ -103,14 +102,14 @@ def test_errno_14_is_reproduced_or_unsupported():
 def test_a_job_that_is_stuck_in_a_full_cgroup_is_ended_before_it_floods_the_kernels_log():
     with closing(open_runtime(RUNTIME, to_stderr)) as runtime:
         needs(runtime, memory="32m", oom_killer=False)
-        spec = Spec(
+        spec = NodeSpec(
             target="",
             runtime="",
             limits=Limits(memory=32 * MIB, swap=0, oom_killer=False),
             command=("python3", "-Sc", "b'x' * (64 << 20)"),
             deadline=60,
         )
-        record = execute(runtime, runtime.prepare(Stack(BARE, to_stderr).filesystem()), spec)
+        record = run_alone(runtime, runtime.prepare(Stack(BARE, to_stderr).filesystem()), spec)
     assert (record.timed_out, record.oom_kills) == (True, 0)
     assert record.seconds < 30
 

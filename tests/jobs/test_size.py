@@ -12,15 +12,15 @@ from typer.testing import CliRunner
 from harness.cli import app
 from harness.core.errors import InputError
 from harness.core.limits import Limits
-from harness.core.record import Record, Sample
+from harness.core.record import NodeRecord, Sample
 from harness.core.sizes import GIB, MIB
-from harness.core.spec import Spec
+from harness.core.spec import NodeSpec
 from harness.jobs.copies import MOST_BYTES, read_copies
 from harness.jobs.profile_runner import OwnCommand, ProfileRunner
 from harness.jobs.sizing import FLOORS, Guess, guesses, next_size, recommend
 from support import BARE, gated, needs
 
-SPEC = Spec(target="", runtime="", limits=Limits(), command=(), deadline=1)
+SPEC = NodeSpec(target="", runtime="", limits=Limits(), command=(), deadline=1)
 WRITE = "open('/dev/shm/x', 'wb').writelines([bytes(1 << 20)] * {})"
 
 
@@ -37,7 +37,7 @@ def search(need, guessed):
 def guessed(shm, memory, peak, lasting=0.02):
     """From one sample at the highest that was seen, in MiB, and the kernel's own peak."""
     samples = (Sample(0, 0, 8 * MIB), Sample(1, shm * MIB, memory * MIB), Sample(1 + lasting, 0, 0))
-    return guesses("shm", Record(spec=SPEC, samples=samples, peak_memory=peak * MIB))
+    return guesses("shm", NodeRecord(spec=SPEC, samples=samples, peak_memory=peak * MIB))
 
 
 sizes = st.integers(0, 63 * GIB) | st.integers(0, 200 * MIB)

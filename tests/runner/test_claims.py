@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from harness.core.limits import Limits
 from harness.core.sizes import GIB
-from harness.core.spec import Spec
+from harness.core.spec import NodeSpec, Spec
 from harness.runner.claims import RANKS_A_CORE, Claim, Room, claim_of, fits
 
 
@@ -12,7 +12,7 @@ def spec(ranks=2, **limits):
     caps = () if "memory" in limits else ("memory",)
     limits = Limits(**{"memory": 8 * GIB, **limits})
     fields = {"target": "t", "runtime": "runc", "command": ("x",), "deadline": 1}
-    return Spec(limits=limits, safety_caps=caps, ranks=ranks, **fields)
+    return Spec((NodeSpec(limits=limits, safety_caps=caps, ranks=ranks, **fields),))
 
 
 @pytest.mark.parametrize(
@@ -24,6 +24,7 @@ def spec(ranks=2, **limits):
         (spec(gpus=1), GIB, Claim(2 * GIB, 2, alone=True)),
         (spec(ulimits={"nproc": (9, 9)}), GIB, Claim(2 * GIB, 2, alone=True)),
         (spec(ulimits={"nofile": (9, 9)}), GIB, Claim(2 * GIB, 2)),
+        (Spec(spec().nodes + spec(memory=GIB).nodes), None, Claim(4 * GIB, 4)),
         (spec(ranks=0), None, Claim(0, 0, alone=True)),
     ],
 )

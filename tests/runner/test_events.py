@@ -13,20 +13,22 @@ from mutations import mutated
 
 from harness.core.facts import Facts
 from harness.core.limits import Limits
-from harness.core.log import REACH, first_match
+from harness.core.log import first_match
 from harness.core.sizes import MIB
-from harness.core.spec import Spec
+from harness.core.spec import NodeSpec, Spec
 from harness.core.typed_json import Misshapen
 from harness.diagnosis.cause import diagnose
 from harness.diagnosis.outcome import Outcome, assess
 from harness.diagnosis.triage import likeliest
 from harness.diagnosis.watchlist import watchlist
 from harness.inside.kernel import ULIMITS
+from harness.inside.reading import REACH
 from harness.results.excerpt import run_of
 from harness.runner import events, execute
 from harness.runner.capped_log import HEAD, TAIL, CappedLog
-from harness.runner.launchers import launch_command, launch_environment
+from harness.runner.launchers import Start
 from harness.runner.probed import facts_of
+from harness.runtimes.protocol import Output
 from harness.scenario import catalogue
 from harness.scenario.cases import CONTROL
 from harness.scenario.declaration import Workload
@@ -34,7 +36,7 @@ from harness.scenario.symptom import Crash, Hang
 from support import capped
 
 KNOWN = [entry.scenario for entry in catalogue.built_in()]
-SPEC = Spec(target="", runtime="", limits=Limits(), command=(), deadline=9, patience=3)
+SPEC = NodeSpec(target="", runtime="", limits=Limits(), command=(), deadline=9, patience=3)
 READBACK = {
     "ulimits": {name: [-1, -1] for name in ULIMITS},
     "capabilities": SPEC.limits.capabilities,
@@ -59,7 +61,10 @@ STREAM = [
     LIMITS,
     {"event": "log", "data": "ValueError: one\n"},
     {"event": "sample", "sample": [0.1, 0, None]},
-    {"event": "stacks", "text": "Process 7", "stuck": True},
+    {"event": "look", "ready": 1, "chance": 9.0},
+    {"event": "point", "name": "step-1"},
+    {"event": "frozen"},
+    {"event": "stacks", "text": "Process 7"},
     END,
 ]
 PROBED = {
@@ -83,11 +88,15 @@ def _capped():
         yield
 
 
+def executed(receive):
+    job = SimpleNamespace(receive=receive, ask=lambda *_: None, cut_off=None)
+    runtime = SimpleNamespace(submit=lambda *_: nullcontext(job))
+    return execute.execute(runtime, {"": None}, Spec((SPEC,)))
+
+
 def recorded(*stream):
-    reader = events.Events()
-    for event in stream:
-        reader.take(event if isinstance(event, bytes) else json.dumps(event).encode() + b"\n")
-    return reader.record(SPEC, 1.0)
+    pieces = (one if isinstance(one, bytes) else json.dumps(one).encode() + b"\n" for one in stream)
+    return executed(lambda _: Output(0, next(pieces, b"")))
 
 
 def reporting(**fields):
@@ -170,12 +179,12 @@ def test_endless_samples_are_thinned_and_keep_their_peaks(monkeypatch):
     monkeypatch.setattr(events, "MOST_SAMPLES", 400)
     rows = ([i, 9 * (i == 77), 8 * (i == 333)] for i in range(3000))
     record = recorded(LIMITS, *({"event": "sample", "sample": row} for row in rows), END)
-    assert len(record.samples) <= 400
-    assert {(77, 9, 0), (333, 0, 8), (2999, 0, 0)} <= set(record.samples)
+    assert len(record.lead.samples) <= 400
+    assert {(77, 9, 0), (333, 0, 8), (2999, 0, 0)} <= set(record.lead.samples)
 
 
 def test_endless_stacks_are_cut():
-    part = {"event": "stacks", "text": "x" * MIB, "stuck": True}
+    part = {"event": "stacks", "text": "x" * MIB}
     assert len(recorded(LIMITS, *[part] * 5).stacks) == 2 * MIB
 
 
@@ -186,6 +195,8 @@ def test_endless_stacks_are_cut():
         {**LIMITS, "readback": {**READBACK, "seccomp": False}},
         {"event": "sample", "sample": [0, "full", 0]},
         {"event": "log", "data": "\u20ac"},
+        {"event": "look", "ready": "all", "chance": 1},
+        {"event": "point", "name": ["step-1"]},
         {**END, "exit_code": 1e300},
         {**END, "exit_code": True},
         {**END, "reports": ["{}"] * 5000},
@@ -202,11 +213,9 @@ def test_a_misplaced_or_misshapen_event_is_only_a_line_of_the_log(event):
 
 def test_a_run_that_ended_while_the_harness_was_suspended_has_not_timed_out(monkeypatch):
     waiting = [json.dumps(event).encode() + b"\n" for event in (LIMITS, END)]
-    container = SimpleNamespace(send=lambda *_: None, receive=lambda _: waiting.pop(0))
-    runtime = SimpleNamespace(start=lambda *_: nullcontext(container))
     an_hour_passes = SimpleNamespace(monotonic=lambda: 0 if len(waiting) == 2 else 3600)
     monkeypatch.setattr(execute, "time", an_hour_passes)
-    assert assess(execute.execute(runtime, None, SPEC), Hang()).outcome == Outcome.CLEAN
+    assert assess(executed(lambda _: Output(0, waiting.pop(0))), Hang()).outcome == Outcome.CLEAN
 
 
 def test_an_end_with_no_limits_read_back_is_not_clean():
@@ -245,12 +254,12 @@ def test_any_stream_gives_a_record_that_can_be_judged_and_saved(stream, report, 
 def test_any_probe_is_refused_or_gives_facts_that_can_be_used(result):
     record = reporting(result=result)
     try:
-        facts = facts_of(record) if record.reports else Facts(python="")
+        facts = facts_of(record.lead) if record.lead.reports else Facts(python="")
     except Misshapen as error:
         facts = Facts(python="", versions={"refusal": str(error)})
     launcher = "mpirun" if "mpi" in facts.features else "plain"
-    launch_command(Workload("w.py", launcher=launcher), facts)
-    launch_environment(Limits(), facts)
+    start = Start(workload=Workload("w.py", launcher=launcher), facts=facts)
+    start.command([]), start.environment(Limits())
     facts.ids_of("root:root"), facts.ids_of("0")
     shown = [*facts.features, *facts.versions, *facts.versions.values(), *facts.settings.values()]
     shown += [text for one in facts.baked for text in (one.name, one.place)]

@@ -10,18 +10,19 @@ import pytest
 from harness import Conditions, Hang, Scenario
 from harness.core.errors import InputError
 from harness.core.limits import Limits
+from harness.core.record import Record
 from harness.diagnosis.outcome import assess
 from harness.host.progress import to_stderr
 from harness.host.timeouts import TIMEOUT_SCALE
 from harness.inside.watch import LOOK_SECONDS, Thread, chance
 from harness.reproduce.reproducer import Reproducer
-from harness.runner.execute import execute
+from harness.runner.plan import Imposed, Program, plan
 from harness.runner.runner import Runner
 from harness.runner.store import Store
 from harness.scenario import catalogue
 from harness.scenario.cases import CONTROL, FAULT, UNMASKED, conditions_of, remedies
 from harness.scenario.conditions import patience
-from support import declare, needs
+from support import declare, needs, run_alone
 
 DEADLOCK = """
     import ctypes, os, sys, threading
@@ -49,10 +50,11 @@ def watched(runc, reference):
 
     def watched(script, deadline=60, limits=None, **changes):
         command = ["python3", "-m", "harness.inside.launcher", "2", "/ddp-harness/workload/w.py"]
-        spec = runner.spec("python3", limits or Limits(), command, deadline)
+        imposed = Imposed(limits=limits or Limits())
+        (node,) = plan(Program(command, deadline), Conditions(), runner.site, profile=imposed).nodes
         script = "import os, time\nfrom harness.inside import job\n" + textwrap.dedent(script)
         fields = {"files": {"w.py": script}, "ranks": 2, "patience": 0.5, **changes}
-        return execute(runc, runner.prepare(), replace(spec, deadline=deadline, **fields))
+        return run_alone(runc, runner.prepare(), replace(node, deadline=deadline, **fields))
 
     return watched
 
@@ -83,10 +85,10 @@ def test_a_hang_ends_early_with_the_stack_of_every_process(runtime, monkeypatch)
 
 def test_only_a_hang_in_the_declared_place_is_the_symptom(watched):
     record = watched("job.ready()\ntime.sleep(600)")
-    assert assess(record, Hang(r"time\.sleep")) == ("symptom", "time.sleep(600)")
-    assert assess(record, Hang("all_reduce")) == ("timeout", "stood still for 0.5 s")
+    assert assess(Record((record,)), Hang(r"time\.sleep")) == ("symptom", "time.sleep(600)")
+    assert assess(Record((record,)), Hang("all_reduce")) == ("timeout", "stood still for 0.5 s")
     still_moving = replace(record, stuck=False)
-    assert assess(still_moving, Hang(r"time\.sleep")).outcome == "timeout"
+    assert assess(Record((still_moving,)), Hang(r"time\.sleep")).outcome == "timeout"
 
 
 def test_a_slow_start_is_no_hang(watched):

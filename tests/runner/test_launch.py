@@ -10,7 +10,7 @@ from harness.core.errors import InputError
 from harness.core.facts import Facts
 from harness.host.progress import to_stderr
 from harness.reproduce.reproducer import Reproducer
-from harness.runner.launchers import launch_command
+from harness.runner.launchers import Start
 from harness.runner.store import Store
 from harness.scenario import catalogue
 from harness.scenario.cases import PRODUCTION, needs_of
@@ -45,7 +45,7 @@ def test_the_command(open_mpi, named, start):
     versions = {"openmpi": open_mpi} if open_mpi else {}
     facts = Facts(python="python", mpirun="mpirun", features=frozenset(versions), versions=versions)
     launch = launch_of(overlay(Conditions(), Conditions(**named), Conditions(shm="1g")))
-    command = launch_command(Workload(launcher="mpirun"), facts, launch)
+    command = Start(workload=Workload(launcher="mpirun"), facts=facts, launch=launch).command([])
     assert " ".join(command) == f"{start} /ddp-harness/workload/workload.py"
 
 

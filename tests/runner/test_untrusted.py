@@ -11,15 +11,14 @@ import pytest
 
 from harness.core.limits import Limits
 from harness.core.sizes import MIB
-from harness.core.spec import Spec
+from harness.core.spec import NodeSpec
 from harness.diagnosis.outcome import Outcome, assess
 from harness.host import paths
 from harness.host.progress import to_stderr
-from harness.runner.execute import execute
 from harness.runtimes import open_runtime
 from harness.scenario.symptom import Symptom
 from harness.targets.environment import Environment
-from support import BARE, capped, cli, declare, outcomes, verdicts
+from support import BARE, capped, cli, declare, outcomes, run_alone, verdicts
 
 PRELUDE = """
 import errno, os, stat, sys, time
@@ -49,8 +48,8 @@ def run(runtime, filesystem, code, deadline=60):
     limits = Limits(memory=256 * MIB, pids=64)
     limits = Limits() if runtime.obstacles(limits) else limits
     command = ("python3", "-uc", PRELUDE + textwrap.dedent(code))
-    spec = Spec(target="", runtime="", limits=limits, command=command, deadline=deadline)
-    return execute(runtime, runtime.prepare(filesystem), spec)
+    spec = NodeSpec(target="", runtime="", limits=limits, command=command, deadline=deadline)
+    return run_alone(runtime, runtime.prepare(filesystem), spec)
 
 
 @pytest.fixture
@@ -212,8 +211,8 @@ def test_neither_the_hosts_variables_nor_its_proxies_get_in(runtime, bare, monke
 
 
 def test_python_3_6_passes_on_a_command_that_is_not_ascii(runc, bare):
-    spec = Spec(target="", runtime="", limits=Limits(), command=("echo", "é"), deadline=60)
-    assert execute(runc, bare, spec).log == "é\n"
+    spec = NodeSpec(target="", runtime="", limits=Limits(), command=("echo", "é"), deadline=60)
+    assert run_alone(runc, bare, spec).log == "é\n"
 
 
 def test_importing_job_loses_no_output_and_leaves_the_streams_to_the_workload(runc, bare):
@@ -226,8 +225,8 @@ def test_importing_job_loses_no_output_and_leaves_the_streams_to_the_workload(ru
         job.finish()
     """
     command = ("python3", "-c", textwrap.dedent(code))
-    spec = Spec(target="", runtime="", limits=Limits(), command=command, deadline=60)
-    assert execute(runc, bare, spec).lines == ["before", "after"]
+    spec = NodeSpec(target="", runtime="", limits=Limits(), command=command, deadline=60)
+    assert run_alone(runc, bare, spec).lines == ["before", "after"]
 
 
 def test_progress_carries_no_escapes(capsys):

@@ -7,11 +7,10 @@ import pytest
 
 from harness.core.limits import Limits
 from harness.core.sizes import GIB
-from harness.core.spec import Spec
+from harness.core.spec import NodeSpec
 from harness.host.progress import to_stderr
-from harness.runner.execute import execute
 from harness.targets.stack import Stack
-from support import BARE
+from support import BARE, run_alone
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the calls go by number")
 
@@ -74,8 +73,8 @@ def tree():
 def seen_under(runtime, tree):
     caps = Limits(memory=GIB, pids=64)
     limits = Limits() if runtime.obstacles(caps) else caps
-    spec = Spec(target="", runtime="", limits=limits, command=COMMAND, deadline=60)
-    record = execute(runtime, runtime.prepare(tree), spec)
+    spec = NodeSpec(target="", runtime="", limits=limits, command=COMMAND, deadline=60)
+    record = run_alone(runtime, runtime.prepare(tree), spec)
     assert record.exit_code == 0, record.log
     return {kind: set(found) for kind, found in json.loads(record.log).items()}
 

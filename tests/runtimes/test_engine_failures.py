@@ -10,13 +10,12 @@ import pytest
 
 from harness.core.errors import HostError
 from harness.core.limits import Limits
-from harness.core.record import Record
-from harness.core.spec import Spec
+from harness.core.record import NodeRecord, Record
+from harness.core.spec import NodeSpec
 from harness.diagnosis.outcome import Outcome
 from harness.host.progress import to_stderr
 from harness.host.timeouts import timeout_scale
 from harness.results.verdict import Run
-from harness.runner.execute import execute
 from harness.runner.runner import Unprobeable
 from harness.runtimes import owner, protocol, reaper
 from harness.runtimes.docker import removal
@@ -27,7 +26,7 @@ from harness.runtimes.filesystem import Tree
 from harness.scenario.cases import CONTROL
 from harness.targets.stack import Stack
 from relay import relayed
-from support import BARE, declare, judged, verdicts, wait_until
+from support import BARE, declare, judged, run_alone, verdicts, wait_until
 
 pytestmark = pytest.mark.usefixtures("under_a_cap")
 
@@ -84,7 +83,7 @@ def impatient_at(patch, client, pattern, relay, seconds=0.5):
 def spec():
     limits = Limits(shm=1 << 20, memory=256 << 20, pids=64)
     fields = {"target": BARE, "runtime": "docker", "python": "python3", "limits": limits}
-    return Spec(**fields, command=("python3", "-c", "print('done')"), deadline=600)
+    return NodeSpec(**fields, command=("python3", "-c", "print('done')"), deadline=600)
 
 
 def containers_of(engine, folder):
@@ -104,12 +103,12 @@ def test_a_failure_at_any_step_is_named_and_leaves_nothing(
         if how == "hangs":
             impatient_at(patch, client, pattern, relay)
         with pytest.raises(HostError, match=f"the Docker engine failed while {doing}") as caught:
-            execute(runtime, image, spec())
+            run_alone(runtime, image, spec())
     assert ("did not answer in time" in caught.value.cause) == (how == "hangs")
     assert time.monotonic() - started < 20 * timeout_scale()
 
     relay.recover()
-    assert execute(runtime, image, spec()).log == "done\n"
+    assert run_alone(runtime, image, spec()).log == "done\n"
     reaper.sweep(folder)
     assert containers_of(engine, folder) == []
 
@@ -149,7 +148,7 @@ def test_a_container_that_is_created_after_its_owner_gave_up_goes_too(
     with monkeypatch.context() as patch:
         impatient_at(patch, client, STEPS["create"][0], relay, seconds=0.1)
         with pytest.raises(HostError, match="creating a container"):
-            execute(runtime, image, spec())
+            run_alone(runtime, image, spec())
     monkeypatch.setattr(removal, "_IN_TRANSIT_SECONDS", 30)
     assert reaper.sweep(folder) == 1
     assert containers_of(engine, folder) == []
@@ -189,5 +188,7 @@ def test_only_expired_containers_with_our_names_are_anyones_to_remove(engine, im
     ],
 )
 def test_a_probe_that_stays_silent_until_its_deadline_blames_no_image(ending, verdict):
-    failure = Unprobeable(Run(CONTROL, Outcome.INVALID), Record(spec=spec(), **ending))
+    failure = Unprobeable(
+        Run(CONTROL, Outcome.INVALID), Record((NodeRecord(spec=spec(), **ending),))
+    )
     assert failure.decision.verdict == verdict

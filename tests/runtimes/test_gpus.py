@@ -21,18 +21,17 @@ from harness.cli import app, doctor
 from harness.conda.prefix import prefix_of
 from harness.core.errors import InputError, Unsupported
 from harness.core.limits import Limits
-from harness.core.spec import Spec
+from harness.core.spec import NodeSpec
 from harness.diagnosis.readback import mismatches
 from harness.reproduce import gpu_runs
 from harness.results.reading import read_results
-from harness.runner.execute import execute
 from harness.runtimes.docker.runtime import Docker
 from harness.runtimes.filesystem import host_system
 from harness.runtimes.runc import nvidia, oci
 from harness.runtimes.runc.cgroups import Cgroups
 from harness.runtimes.runc.runtime import Runc
 from harness.targets.stack import Stack
-from support import declare
+from support import declare, run_alone
 
 VERSION = "580.65.06"
 LIBRARIES = "usr/lib/x86_64-linux-gnu"
@@ -222,11 +221,11 @@ def test_runc_passes_stand_in_nodes_and_libraries_through(host, reference, extra
     shutil.copy(prefix_of(reference.lock) / "lib/libz.so.1", host / LIBRARIES / "libcuda.so.1")
     limits = Limits(gpus=1, memory=1 << 30, pids=64, **extra)
     command = ("python3", "-c", USE_THE_DRIVER)
-    spec = Spec(target="", runtime="", limits=limits, command=command, deadline=60)
-    record = execute(Runc(print), reference.filesystem(), spec)
+    spec = NodeSpec(target="", runtime="", limits=limits, command=command, deadline=60)
+    record = run_alone(Runc(print), reference.filesystem(), spec)
     opened = [f"/dev/{name} ENXIO" for name in ("nvidia-uvm", "nvidia1", "nvidiactl")]
     assert (record.lines, record.exit_code) == ([*opened, "True", "False"], 0)
-    assert mismatches(limits, record.readback) == []
+    assert mismatches(record.spec, record.readback) == []
 
 
 @as_root
@@ -238,9 +237,9 @@ def test_a_node_that_the_device_cgroup_denies_is_not_read_back(host, reference, 
 
     monkeypatch.setattr(oci, "add_gpus", without_the_gpus_rule)
     limits = Limits(gpus=1, memory=1 << 30, pids=64)
-    spec = Spec(target="", runtime="", limits=limits, command=("true",), deadline=60)
-    record = execute(Runc(print), reference.filesystem(), spec)
-    assert mismatches(limits, record.readback) == ["gpus should be 1, but is 0"]
+    spec = NodeSpec(target="", runtime="", limits=limits, command=("true",), deadline=60)
+    record = run_alone(Runc(print), reference.filesystem(), spec)
+    assert mismatches(record.spec, record.readback) == ["gpus should be 1, but is 0"]
 
 
 ON_A_DEVICE = """

@@ -10,7 +10,7 @@ from harness import Conditions
 from harness.core.errors import HostError, NoSuchCommand, Unsupported
 from harness.core.limits import Limits
 from harness.core.sizes import GIB, MIB
-from harness.core.spec import Spec
+from harness.core.spec import NodeSpec
 from harness.diagnosis.readback import mismatches
 from harness.host.progress import to_stderr
 from harness.inside.kernel import SYSCALLS
@@ -19,7 +19,7 @@ from harness.runner.runner import timeout_scale
 from harness.runtimes.obstacles import start_failure
 from harness.scenario.conditions import required_limits
 from harness.targets.stack import Stack
-from support import BARE, needs
+from support import BARE, needs, run_alone
 
 ERRNO_OF = """
 import ctypes, errno, os, socket, time
@@ -47,10 +47,10 @@ def run(runtime, bare, monkeypatch):
         limits = Limits() if runtime.obstacles(caps) else caps
         limits = limits.overlaid(required_limits(Conditions(**named)))
         command = ("python3", "-uc", ERRNO_OF + textwrap.dedent(code))
-        spec = Spec(target="", runtime="", limits=limits, command=command, deadline=deadline)
-        record = execution.execute(runtime, filesystem, spec)
+        spec = NodeSpec(target="", runtime="", limits=limits, command=command, deadline=deadline)
+        record = run_alone(runtime, filesystem, spec)
         assert record.readback, record.log
-        assert mismatches(limits, record.readback) == []
+        assert mismatches(record.spec, record.readback) == []
         return record
 
     return run

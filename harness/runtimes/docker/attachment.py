@@ -36,6 +36,9 @@ class Attachment:
             self._removal.raise_for_status()
             self.close = stack.pop_all().close
 
+    def identity(self) -> str:
+        return self._name
+
     def begin(self) -> None:
         self._heard = time.monotonic()
         self._expiry = self._heard + self._lifetime

@@ -3,17 +3,19 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from typing import Any
 
 from docker.errors import APIError
 
 from harness.core.errors import HostError, Unsupported, one_line
 from harness.core.limits import CPU_PERIOD_MICROSECONDS, Limits
+from harness.core.spec import Confinement
 from harness.host.progress import Progress
 from harness.inside import layout
 from harness.inside.kernel import OOM_EXEMPT
 from harness.runtimes import cdi, owner
+from harness.runtimes.containers import ALONE, Container, Place, run_as_containers
 from harness.runtimes.docker import podman, removal
 from harness.runtimes.docker.attachment import Attachment
 from harness.runtimes.docker.client import Client
@@ -26,7 +28,7 @@ from harness.runtimes.obstacles import (
     start_failure,
     too_few_gpus,
 )
-from harness.runtimes.protocol import HOSTNAME, SCRATCH_BYTES, Container, Obstacle
+from harness.runtimes.protocol import SCRATCH_BYTES, Capacity, Job, Node, Obstacle
 from harness.runtimes.runc.oci import masked_paths
 from harness.runtimes.seccomp import syscall_filter
 
@@ -41,6 +43,9 @@ _NO_GPU = re.compile(
 
 class Docker:
     name = "docker"
+    confinement: Confinement = "harness"
+    # The engine can hand no namespace over, so the container joins the switch's processes.
+    switch_namespace = "/proc/1/ns/net"
 
     def __init__(self, client: Client, progress: Progress) -> None:
         self._client = client
@@ -48,8 +53,8 @@ class Docker:
         with engine_errors("describing itself"):
             self._info = client.info()
         self._cgroup_version = int(str(self._info.get("CgroupVersion") or 1).lstrip("v"))
-        self.host_memory = int(self._info["MemTotal"])
-        self.host_cpus = int(self._info["NCPU"])
+        self._cpus = int(self._info["NCPU"])
+        self.capacity: Capacity | None = Capacity(int(self._info["MemTotal"]), self._cpus)
         self._podman = podman.is_podman(self._info)
         if self._podman:
             podman.check_reachable(client)
@@ -109,9 +114,17 @@ class Docker:
         self._imported[image] = filesystem
         return image
 
+    def submit(self, nodes: Sequence[Node], lifetime: float) -> AbstractContextManager[Job]:
+        return run_as_containers(self, nodes, lifetime)
+
     @contextmanager
     def start(
-        self, filesystem: Filesystem, limits: Limits, command: Sequence[str], lifetime: float
+        self,
+        filesystem: Filesystem,
+        limits: Limits,
+        command: Sequence[str],
+        lifetime: float,
+        place: Place = ALONE,
     ) -> Iterator[Container]:
         if isinstance(filesystem, Image) and filesystem in self._imported:
             # If another cache imported it, that one may have evicted it since.
@@ -120,7 +133,7 @@ class Docker:
         address = {"settings": self._client.settings}
         claim = owner.claim("docker", {**address, "creating": filesystem.id})
         labels = removal.labels(claim, lifetime)
-        config = {**self._config(limits, command), "Image": filesystem.id, "Labels": labels}
+        config = {**self._config(limits, command, place), "Image": filesystem.id, "Labels": labels}
         answered = False
 
         def remove() -> None:
@@ -158,12 +171,12 @@ class Docker:
             cause = f"the engine dropped a limit: {one_line(dropped[0])}"
             raise Unsupported(cause, "Run `ddp-harness doctor` to see what it can impose.")
 
-    def _config(self, limits: Limits, command: Sequence[str]) -> dict[str, Any]:
+    def _config(self, limits: Limits, command: Sequence[str], place: Place) -> dict[str, Any]:
         return {
             # The image's own ENTRYPOINT may print, ignore its arguments or start a job of its own.
             "Entrypoint": list(command[:1]),
             "Cmd": list(command[1:]),
-            "Hostname": HOSTNAME,
+            "Hostname": "" if place.plugs else place.hostname,
             "User": "{}:{}".format(*limits.user) if limits.user else "",
             # CUDA images ask for every GPU, and get them where NVIDIA's runtime is the default.
             "Env": [] if limits.gpus and not self._cdi_gpus else ["NVIDIA_VISIBLE_DEVICES=void"],
@@ -171,11 +184,11 @@ class Docker:
             "OpenStdin": True,
             "StdinOnce": True,
             "Healthcheck": {"Test": ["NONE"]},
-            "HostConfig": self._host_config(limits),
+            "HostConfig": self._host_config(limits, place),
         }
 
-    def _host_config(self, limits: Limits) -> dict[str, Any]:
-        tmpfs = {layout.ROOT: f"mode=1777,size={SCRATCH_BYTES}"}
+    def _host_config(self, limits: Limits, place: Place) -> dict[str, Any]:
+        tmpfs = {layout.ROOT: ",".join([*place.scratch_flags, f"mode=1777,size={SCRATCH_BYTES}"])}
         if limits.read_only and self._podman:
             tmpfs.update(podman.READ_ONLY_FOLDERS)
         if limits.tmp:
@@ -186,14 +199,13 @@ class Docker:
             "AutoRemove": True,
             "Init": False,
             "LogConfig": {"Type": "none"},
-            "NetworkMode": "none",
-            "ExtraHosts": [f"{HOSTNAME}:127.0.0.1"],
+            **_network_config(place),
             "IpcMode": "private",
             "CgroupnsMode": "private" if on_v2 else None,
             "CapDrop": ["ALL"],
             "CapAdd": limits.capabilities,
             "SecurityOpt": self._security_options(limits),
-            "MaskedPaths": masked_paths(limits, self.host_cpus),  # an old engine masks less
+            "MaskedPaths": masked_paths(limits, self._cpus),  # an old engine masks less
             "Tmpfs": tmpfs,
             "ShmSize": limits.shm,
             "Memory": limits.memory,
@@ -219,7 +231,7 @@ class Docker:
             profile = podman.filter_file(profile)
         options = ["no-new-privileges", f"seccomp={profile}"]
         if self._podman:  # which ignores MaskedPaths
-            options.append(f"mask={':'.join(masked_paths(limits, self.host_cpus))}")
+            options.append(f"mask={':'.join(masked_paths(limits, self._cpus))}")
         return options
 
     def _gpu_request(self, count: int) -> dict[str, Any]:
@@ -227,6 +239,18 @@ class Docker:
             return {"Driver": "cdi", "DeviceIDs": self._cdi_gpus[:count]}
         # "compute" brings libcuda and "utility" NVML, whatever the image asks for. NCCL needs both.
         return {"Driver": "nvidia", "Count": count, "Capabilities": [["gpu", "compute", "utility"]]}
+
+
+def _network_config(place: Place) -> dict[str, Any]:
+    """The engine's own networks are not used: each is a bridge and firewall rules on its host."""
+    if place.switch and place.plugs:
+        joined = {"NetworkMode": place.plugs, "PidMode": place.switch}
+        return {mode: f"container:{other.identity()}" for mode, other in joined.items()}
+    return {
+        "NetworkMode": "none",
+        "ExtraHosts": [f"{name}:{address}" for name, address in place.hosts.items()],
+        "Sysctls": place.sysctls,
+    }
 
 
 @contextmanager

@@ -9,12 +9,15 @@ from typing import Any
 from harness.core.limits import CPU_PERIOD_MICROSECONDS, UNLIMITED, Limits
 from harness.inside import layout, procfs
 from harness.inside.kernel import OOM_EXEMPT, YAMA_FOLDER
+from harness.runtimes.containers import ALONE, Place
 from harness.runtimes.filesystem import Tree
 from harness.runtimes.obstacles import kernel_version
-from harness.runtimes.protocol import HOSTNAME, SCRATCH_BYTES
+from harness.runtimes.protocol import SCRATCH_BYTES
 from harness.runtimes.runc.cgroups import Cgroups
 from harness.runtimes.runc.nvidia import LIBRARY_FOLDER, Driver
 from harness.runtimes.seccomp import syscall_filter
+
+SWITCH_NAMESPACE = f"{layout.ROOT}/switch"
 
 _MASKED = (
     *("/proc/acpi", "/proc/asound", "/proc/interrupts", "/proc/kcore", "/proc/keys"),
@@ -28,12 +31,18 @@ _READ_ONLY_BIND = ("rbind", "rprivate", "nosuid", "nodev", "ro")
 
 
 def configuration(
-    name: str, tree: Tree, limits: Limits, command: Sequence[str], cgroups: Cgroups
+    name: str,
+    tree: Tree,
+    limits: Limits,
+    command: Sequence[str],
+    cgroups: Cgroups,
+    place: Place = ALONE,
 ) -> dict[str, Any]:
     namespaces = ["pid", "network", "ipc", "uts", "mount"]
     linux: dict[str, Any] = {
         "maskedPaths": masked_paths(limits, os.sysconf("SC_NPROCESSORS_CONF")),
         "readonlyPaths": [*_READ_ONLY, *_mounts_below(tree)],
+        "sysctl": place.sysctls,
     }
     if cgroups.controllers:
         linux.update(cgroupsPath=cgroups.path(name), resources=_resources(limits, cgroups))
@@ -47,12 +56,21 @@ def configuration(
         linux["seccomp"] = syscall_filter(limits)
     return {
         "ociVersion": "1.1.0",
-        "hostname": HOSTNAME,
+        "hostname": place.hostname,
         "root": {"path": "rootfs", "readonly": bool(limits.read_only)},
         "process": {**_process(tree, limits, command), "oomScoreAdj": _oom_score(limits, cgroups)},
-        "mounts": _mounts(tree, limits, cgroups),
-        "linux": {**linux, "namespaces": [{"type": kind} for kind in namespaces]},
+        "mounts": _mounts(tree, limits, cgroups, place),
+        "linux": {**linux, "namespaces": [_namespace(kind, place) for kind in namespaces]},
     }
+
+
+def _namespace(kind: str, place: Place) -> dict[str, str]:
+    """Without root a job has one user namespace, or its switch could not reach into its nodes."""
+    if kind == "network" and place.plugs:
+        return {"type": kind, "path": f"/proc/{place.plugs.identity()}/ns/net"}
+    if kind == "user" and place.switch:
+        return {"type": kind, "path": f"/proc/{place.switch.identity()}/ns/user"}
+    return {"type": kind}
 
 
 def add_gpus(config: dict[str, Any], driver: Driver, count: int) -> None:
@@ -112,7 +130,7 @@ def _mount(destination: str, kind: str, *options: str, source: str = "") -> dict
     return {**fields, "options": list(options)}
 
 
-def _mounts(tree: Tree, limits: Limits, cgroups: Cgroups) -> list[dict[str, Any]]:
+def _mounts(tree: Tree, limits: Limits, cgroups: Cgroups, place: Place) -> list[dict[str, Any]]:
     shm_size = [f"size={limits.shm}"] if limits.shm else []
     mounts = [
         _mount("/proc", "proc", *_INERT),
@@ -120,10 +138,13 @@ def _mounts(tree: Tree, limits: Limits, cgroups: Cgroups) -> list[dict[str, Any]
         _mount("/dev/pts", "devpts", "nosuid", "noexec", "newinstance", "ptmxmode=0666"),
         _mount("/dev/shm", "tmpfs", *_INERT, "mode=1777", *shm_size),
         _mount("/sys", "sysfs", *_INERT, "ro"),
-        _mount(layout.ROOT, "tmpfs", *_INERT, "mode=1777", f"size={SCRATCH_BYTES}"),
+        _mount(layout.ROOT, "tmpfs", *place.scratch_flags, "mode=1777", f"size={SCRATCH_BYTES}"),
     ]
     if cgroups.controllers:
         mounts.append(_mount("/sys/fs/cgroup", "cgroup", *_INERT, "ro"))
+    if place.switch and place.plugs:
+        source = f"/proc/{place.switch.identity()}/ns/net"
+        mounts.append(_mount(SWITCH_NAMESPACE, "bind", "bind", source=source))
     if limits.tmp:
         mounts.append(_mount("/tmp", "tmpfs", "nosuid", "nodev", "mode=1777", f"size={limits.tmp}"))
     read_only = (*_READ_ONLY_BIND, *(["rro"] if _has_rro() else []))

@@ -6,16 +6,20 @@ import re
 import resource
 import socket
 import subprocess
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
+from pathlib import Path
 
 from harness.core.errors import HostError, Unsupported, one_line
 from harness.core.limits import UNLIMITED, Limits
+from harness.core.spec import Confinement
 from harness.host.progress import Progress
 from harness.inside import procfs
 from harness.inside.kernel import ULIMITS
 from harness.runtimes import owner
+from harness.runtimes.containers import ALONE, Container, Place, run_as_containers
 from harness.runtimes.filesystem import (
     Filesystem,
     Tree,
@@ -24,24 +28,27 @@ from harness.runtimes.filesystem import (
     write_skeleton,
 )
 from harness.runtimes.obstacles import cgroup_obstacles, start_failure, too_few_gpus
-from harness.runtimes.protocol import HOSTNAME, Container, Obstacle
+from harness.runtimes.protocol import Capacity, Job, Node, Obstacle, patience
 from harness.runtimes.runc import cgroups, nvidia, oci, removal
 from harness.runtimes.runc.binary import find_runc
 from harness.runtimes.runc.privileges import may_exceed_limits, way_to_namespaces
 
 _AS_ROOT_OR_DOCKER = "Run as root, or use --runtime docker."
 _PATIENCE_SECONDS = 30
+_LOG, _PID = "runc.log", "pid"
 
 
 class Runc:
     name = "runc"
+    confinement: Confinement = "harness"
+    switch_namespace = oci.SWITCH_NAMESPACE
 
     def __init__(self, progress: Progress) -> None:
         self._binary = find_runc(progress)
         self._cgroups = cgroups.detect()
         self._rootless = os.geteuid() != 0
-        self.host_memory = procfs.host_bytes("MemTotal")
-        self.host_cpus = len(os.sched_getaffinity(0))
+        cpus = len(os.sched_getaffinity(0))
+        self.capacity: Capacity | None = Capacity(procfs.host_bytes("MemTotal"), cpus)
         self._cgroup_failure = None
         failure = self._trial_failure()
         if failure and self._cgroups.controllers:  # it may be only the cgroup that is refused
@@ -112,9 +119,17 @@ class Runc:
     def prepare(self, filesystem: Filesystem) -> Filesystem:
         return filesystem
 
+    def submit(self, nodes: Sequence[Node], lifetime: float) -> AbstractContextManager[Job]:
+        return run_as_containers(self, nodes, lifetime)
+
     @contextmanager
     def start(
-        self, filesystem: Filesystem, limits: Limits, command: Sequence[str], lifetime: float
+        self,
+        filesystem: Filesystem,
+        limits: Limits,
+        command: Sequence[str],
+        lifetime: float,
+        place: Place = ALONE,
     ) -> Iterator[Container]:
         assert isinstance(filesystem, Tree), "images are run by Docker"
         runc = [str(self._binary), *(["--systemd-cgroup"] if self._cgroups.systemd else [])]
@@ -122,19 +137,18 @@ class Runc:
             runc.append("--rootless=true")  # which is how runc is told to do without a cgroup
         claim = owner.claim("runc", runc)
         name, bundle = claim.name, removal.bundle_of(claim)
-        log = bundle / "runc.log"
-        hosts = f"127.0.0.1 localhost {HOSTNAME}\n"
         ours, theirs = socket.socketpair()
         process = None
         try:
-            write_skeleton(filesystem, bundle / "rootfs", {"/etc/hosts": hosts})
+            write_skeleton(filesystem, bundle / "rootfs", {"/etc/hosts": hosts_file(place)})
             if limits.tmp:
                 filesystem = with_links_kept_below(filesystem, "/tmp", bundle / "links")
-            config = oci.configuration(name, filesystem, limits, command, self._cgroups)
+            config = oci.configuration(name, filesystem, limits, command, self._cgroups, place)
             if limits.gpus:
                 oci.add_gpus(config, self._driver, limits.gpus)
             (bundle / "config.json").write_text(json.dumps(config))
-            run = ["--log", str(log), "run", "--bundle", str(bundle), name]
+            run = ["--log", str(bundle / _LOG), "run", "--bundle", str(bundle)]
+            run += ["--pid-file", str(bundle / _PID), name]
             with removal.sign_of_life(claim) as lock:
                 process = subprocess.Popen(
                     [*removal.rooted(runc, claim), *run],
@@ -145,9 +159,9 @@ class Runc:
                     start_new_session=True,  # Ctrl-C is for the harness, which then cleans up
                 )
             theirs.close()
-            yield _Connection(ours)
-            if failure := re.search(r'msg="runc run failed: (.*)"', procfs.text(str(log)) or ""):
-                raise start_failure(failure[1], command[0])
+            connection = _Connection(ours, process, bundle, command[0])
+            yield connection
+            connection.check_start()
         finally:
             theirs.close()
             ours.close()
@@ -171,9 +185,38 @@ class Runc:
         return one_line(output.decode(errors="replace")) or "it did not answer"
 
 
+def hosts_file(place: Place) -> str:
+    names = {"localhost": "127.0.0.1", **place.hosts}
+    lines = dict.fromkeys(names.values(), "")
+    for name, address in names.items():
+        lines[address] += f" {name}"
+    return "".join(f"{address}{rest}\n" for address, rest in lines.items())
+
+
 class _Connection:
-    def __init__(self, connection: socket.socket) -> None:
+    def __init__(
+        self, connection: socket.socket, runc: "subprocess.Popen[bytes]", bundle: Path, program: str
+    ) -> None:
         self._socket = connection
+        self._runc = runc
+        self._bundle = bundle
+        self._program = program
+
+    def check_start(self) -> None:
+        log = procfs.text(str(self._bundle / _LOG)) or ""
+        if failure := re.search(r'msg="runc run failed: (.*)"', log):
+            raise start_failure(failure[1], self._program)
+
+    def identity(self) -> str:
+        """Its pid. runc keeps the namespaces from other processes until the program has started."""
+        give_up = time.monotonic() + patience()
+        while self._runc.poll() is None and time.monotonic() < give_up:
+            pid = procfs.text(str(self._bundle / _PID))
+            if pid and os.path.exists(f"/proc/{pid}/ns/net"):
+                return pid
+            time.sleep(0.005)
+        self.check_start()
+        raise HostError("a container ended or stalled before it had its network", "Run again.")
 
     def send(self, data: bytes, timeout: float) -> None:
         self._socket.settimeout(timeout)

@@ -1,0 +1,44 @@
+"""Takes the place of ssh for mpirun, since a target need have neither its client nor its server.
+
+Like ssh it crosses the run's network, and so shares that network's faults.
+
+Usage: python -m harness.inside.remote_shell [NODE COMMAND...]. With no arguments it serves.
+"""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from typing import List
+
+PORT = 2222
+
+
+def serve() -> None:
+    """What a command prints goes to this node's log, and its exit code back to the caller."""
+    with socket.socket() as server:
+        server.bind(("", PORT))
+        server.listen(16)
+        while True:
+            with server.accept()[0] as caller:
+                if os.fork() == 0:
+                    line = json.loads(caller.makefile().readline())
+                    code = subprocess.call(["/bin/sh", "-c", line])
+                    caller.sendall(bytes([code % 256]))
+                    os._exit(0)
+
+
+def call(node: str, command: List[str]) -> int:
+    while True:
+        try:
+            with socket.create_connection((node, PORT)) as server:
+                server.sendall(json.dumps(" ".join(command)).encode() + b"\n")
+                return (server.recv(1) or b"\xff")[0]
+        except ConnectionRefusedError:  # all nodes start at once, so it may not be listening yet
+            time.sleep(0.05)
+
+
+if __name__ == "__main__":
+    sys.exit(call(sys.argv[1], sys.argv[2:])) if sys.argv[1:] else serve()

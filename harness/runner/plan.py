@@ -1,0 +1,184 @@
+"""The one pure function that builds a run's specification: for scenarios, the gate and export."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import PurePosixPath
+
+from harness.core.facts import Facts
+from harness.core.limits import Limits
+from harness.core.network import Network, address_of, peer_of
+from harness.core.sizes import GIB
+from harness.core.spec import CLUSTER_SETTINGS, Confinement, NodeSpec, Spec
+from harness.inside import layout, remote_shell
+from harness.runner.launchers import Start, node_name
+from harness.scenario import conditions as declared
+from harness.scenario.catalogue import LoadedScenario
+from harness.scenario.conditions import Conditions
+from harness.scenario.declaration import Workload
+
+DEFAULT_SHM = GIB
+SAFETY_CAPS = Limits(memory=8 * GIB, swap=0, pids=2048)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Site:
+    """A target on a runtime, as far as a specification depends on them."""
+
+    target: str
+    runtime: str
+    facts: Facts
+    # Those of the safety caps that can be imposed there.
+    caps: Limits = SAFETY_CAPS
+    confinement: Confinement = "harness"
+    timeout_scale: float = 1
+    # Whether ranks may take the short cuts through `import torch` that a scenario allows.
+    starts_quickly: bool = False
+
+
+@dataclass(frozen=True)
+class Program:
+    """What is no scenario's workload: a probe, or the user's own command."""
+
+    words: Sequence[str]
+    deadline: float
+    files: Mapping[str, str] = field(default_factory=dict)
+    ranks: int = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Imposed:
+    """A profile, once it is fitted to the host. A workload runs under one on a single node."""
+
+    limits: Limits
+    env: Mapping[str, str] = field(default_factory=dict)
+    # Those of `limits` that the profile does not ask for.
+    safety_caps: tuple[str, ...] = ()
+    ranks: int = 1
+    host_cpus: int = 1
+
+
+def plan(
+    work: LoadedScenario | Program,
+    conditions: Conditions,
+    site: Site,
+    *,
+    profile: Imposed | None = None,
+    other_sites: Mapping[str, Site] | None = None,
+    control_peak: int | None = None,
+    repeat: int = 0,
+) -> Spec:
+    """`other_sites` has those of the targets that `conditions` name for single nodes."""
+    count = 1 if profile or isinstance(work, Program) else work.scenario.workload.nodes
+    cases = declared.per_node(conditions, count)
+    sites = [(other_sites or {}).get(declared.target_of(case) or "", site) for case in cases]
+    if len({one.facts.python for one in sites}) > 1:  # mpirun gives every node the same words
+        sites = [replace(one, facts=by_name(one.facts)) for one in sites]
+    nodes = []
+    for index, (case, own) in enumerate(zip(cases, sites, strict=True)):
+        required = declared.required_limits(case, control_peak)
+        node = replace(_confined(own, required, profile), repeat=repeat)
+        if isinstance(work, Program):
+            node = _running(node, work, own, profile)
+        else:
+            node = _training(node, index, work, case, own, profile)
+        nodes.append(node)
+    return Spec(tuple(_joined(nodes, cases) if count > 1 else nodes))
+
+
+def by_name(facts: Facts) -> Facts:
+    """With its programs left for the PATH to find."""
+    python, mpirun = (PurePosixPath(path or "").name for path in (facts.python, facts.mpirun))
+    return replace(facts, python=python, mpirun=mpirun or None)
+
+
+def _confined(site: Site, required: Limits, profile: Imposed | None) -> NodeSpec:
+    """A node with its limits, and as yet nothing to run."""
+    named = profile.limits.overlaid(required) if profile else required
+    caps = [name for name in site.caps.named() if name not in named.named()]
+    return NodeSpec(
+        target=site.target,
+        runtime=site.runtime,
+        python=site.facts.python,
+        limits=replace(site.caps, shm=DEFAULT_SHM).overlaid(named),
+        safety_caps=tuple(dict.fromkeys([*(profile.safety_caps if profile else ()), *caps])),
+        confinement=site.confinement,
+        unset=CLUSTER_SETTINGS,
+        command=(),
+        deadline=0,
+    )
+
+
+def _running(node: NodeSpec, program: Program, site: Site, profile: Imposed | None) -> NodeSpec:
+    return replace(
+        node,
+        command=tuple(program.words),
+        env=profile.env if profile else {},
+        files=program.files,
+        ranks=program.ranks,
+        deadline=program.deadline * site.timeout_scale,
+    )
+
+
+def _training(
+    node: NodeSpec,
+    index: int,
+    work: LoadedScenario,
+    case: Conditions,
+    site: Site,
+    profile: Imposed | None,
+) -> NodeSpec:
+    workload, env = _workload(work, node.limits, profile), declared.environment(case)
+    is_quick = site.starts_quickly and not profile
+    start = Start(
+        workload=workload,
+        facts=site.facts,
+        launch=declared.launch_of(case),
+        node=index,
+        env=env,
+        # Forked ranks have not been tried on a GPU.
+        preload=workload.preload and is_quick and not node.limits.gpus,
+    )
+    if profile:  # the image's own variables are under test, so ours only fill the gaps
+        default_env, env = start.environment(Limits()), {**env, **profile.env}
+    else:
+        quick = {layout.QUICK_IMPORT: "1"} if is_quick else {}
+        default_env, env = {}, {**start.environment(node.limits), **quick, **env}
+    patience = declared.patience(case)
+    return replace(
+        node,
+        command=tuple(start.command(declared.arguments(case))),
+        serves=start.serves,
+        env=env,
+        default_env=default_env,
+        files=work.files,
+        ranks=start.ranks,
+        deadline=workload.deadline * site.timeout_scale,
+        patience=patience and patience * site.timeout_scale,
+    )
+
+
+def _workload(work: LoadedScenario, limits: Limits, profile: Imposed | None) -> Workload:
+    workload = work.scenario.workload
+    if not profile:
+        return workload
+    # A small quota makes a healthy job slow, which is not a hang.
+    slowness = max(profile.ranks / (limits.cpus or profile.host_cpus) / 2, 1)
+    return replace(workload, nodes=1, ranks=profile.ranks, deadline=workload.deadline * slowness)
+
+
+def _joined(nodes: Sequence[NodeSpec], cases: Sequence[Conditions]) -> list[NodeSpec]:
+    """Each with its name, its place on the network, and what befalls it."""
+    addresses = {node_name(index): address_of(index) for index in range(len(nodes))}
+    networks = {}
+    for (name, address), node, case in zip(addresses.items(), nodes, cases, strict=True):
+        named = declared.network_of(case)
+        named["hosts"] = {**addresses, **named.get("hosts", {})}
+        if node.serves and "open_ports" in named:  # as a cluster's firewall admits ssh
+            named["open_ports"] += ((remote_shell.PORT, remote_shell.PORT),)
+        networks[name] = Network(address=address, **named)
+    joined = []
+    for (name, own), node, case in zip(networks.items(), nodes, cases, strict=True):
+        peers = {key: peer_of(own, other) for key, other in networks.items() if key != name}
+        network = replace(own, peers=peers) if node.confinement == "harness" else None
+        joined.append(replace(node, name=name, network=network, strike=declared.strike_on(case)))
+    return joined
