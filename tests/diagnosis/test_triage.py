@@ -1,4 +1,4 @@
-"""What triage answers. The libraries' lines are typed here; logs/ is from our own runs."""
+"""How triage ranks and doubts. What it answers for each scenario is in scenarios/*/samples/."""
 
 import gzip
 import io
@@ -21,39 +21,18 @@ from harness.diagnosis.cause import cause, diagnose
 from harness.diagnosis.outcome import Outcome
 from harness.diagnosis.triage import likeliest, triage
 from harness.scenario import catalogue
-from harness.scenario.cases import gpus_of
-from harness.scenario.symptom import has_text
 from support import COMMAND, declare
 
 KNOWN = {entry.scenario.id: entry.scenario for entry in catalogue.built_in()}
-OWN_LOGS = {
-    path.stem: json.loads(path.read_text()) for path in Path(__file__).parent.glob("logs/*.json")
-}
 
 BUS_ERROR = "RuntimeError: DataLoader worker (pid 4748) is killed by signal: Bus error."
 NO_SPACE = "OSError: [Errno 28] No space left on device"
 EXIT = "ERROR:torch.distributed.elastic.multiprocessing.api:failed (exitcode: {}) local_rank: 0"
 VADER = "[f3363b50bf60:207940] Read -1, expected 6449, errno = {}"
 WATCHDOG = "[Rank 1] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=5)"
-SEGFAULT = "ERROR: Unexpected segmentation fault encountered in worker."
 DEEPSPEED = "[ERROR] [launch.py:321:sigkill_handler] ['python'] exits with return code = {}"
-BARRIER = (
-    "RuntimeError: Timed out initializing process group in store based barrier on rank: 0, "
-    "for key: store_based_barrier_key:1 (world_size={}, worker_count={}, timeout=0:30:00)"
-)
-OLD_CUDA_OOM = (
-    "RuntimeError: CUDA out of memory. Tried to allocate 20.00 MiB (GPU 0; 15.78 GiB total "
-    "capacity; {} already allocated; 9.75 MiB free; 1.02 GiB reserved in total by PyTorch)"
-)
-NEW_CUDA_OOM = (
-    "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB. GPU 0 has a total "
-    "capacity of 79.15 GiB of which 310.25 MiB is free. Of the allocated memory {} is allocated"
-)
-CASCADE = """\
-RuntimeError: [../third_party/gloo/gloo/transport/tcp/pair.cc:534] Connection closed by peer
-ConnectionResetError: [Errno 104] Connection reset by peer
-WARNING:torch.distributed.elastic.multiprocessing.api:Sending process 472 closing signal SIGTERM
-torch.distributed.elastic.multiprocessing.errors.ChildFailedError: train.py FAILED"""
+# What the other ranks and the launcher print once a rank has failed.
+CASCADE = (Path(__file__).parent / "logs/cascade.log").read_text()
 
 
 def triaged(*lines, known=None):
@@ -62,56 +41,6 @@ def triaged(*lines, known=None):
 
 def ids(*lines):
     return [match.scenario.id for match in triaged(*lines).matches]
-
-
-FOUNDING_LINES = {
-    f"{BUS_ERROR} It is possible that dataloader's workers are out of shared memory.": (
-        "shm-dataloader"
-    ),
-    NO_SPACE: "shm-enospc",
-    "torch.cuda.OutOfMemoryError: CUDA out of memory.": "cuda-oom-shared-device",
-    "RuntimeError: cuDNN error: CUDNN_STATUS_ALLOC_FAILED": "cuda-oom-shared-device",
-    "RuntimeError: cusolver error: CUSOLVER_STATUS_INTERNAL_ERROR, when calling "
-    "`cusolverDnCreate(handle)`.": "cuda-oom-shared-device",
-    f"[>>>>] 3591/3591, 30.1 task/s, elapsed: 119s, ETA: 0s{EXIT.format(-9)}\n"
-    "UserWarning: resource_tracker: There appear to be 11 leaked semaphore objects": (
-        "oom-validation"
-    ),
-    "2023-04-07 20:13:21.741 [206/train/707 (pid 32119)] [job] OSError: [Errno 14] Bad address": (
-        "errno14-read"
-    ),
-    "cma_ep.c:81 process_vm_readv(pid=9) returned -1: Operation not permitted": "cma-ucx",
-    VADER.format(1): "cma-vader",
-    "*** glibc detected *** python: munmap_chunk(): invalid pointer: 0x00007fc92f8d8950 ***": (
-        "fork-mpi"
-    ),
-}
-OTHER_LINES = {
-    "RuntimeError: unable to open shared memory object </torch_1_2> in read-write mode": (
-        "nofile-ancdata"
-    ),
-    "[host:31 :0:95] Caught signal 7 (Bus error: nonexistent physical address)": "shm-nccl",
-    "mpirun noticed that process rank 1 exited on signal 7 (Bus error).": "shm-mpi",
-    "ifa != nullptr. Unable to find address for: eth0": "gloo-ifname",
-    VADER.format(38): "cma-vader",
-    DEEPSPEED.format(-9): "oom-per-rank",
-    f"Loading checkpoint shards:  50%\n{EXIT.format(-9)}": "oom-per-rank",
-    BARRIER.format(4, 16): "double-launch",
-    BARRIER.format(16, 32): "double-launch",
-    BARRIER.format(16, 8): "rendezvous-world-size",
-    OLD_CUDA_OOM.format("980.00 MiB"): "cuda-oom-shared-device",
-    NEW_CUDA_OOM.format("6.10 GiB"): "cuda-oom-shared-device",
-    f"{NO_SPACE}: '/dev/shm/cache'": "shm-enospc",
-    f'File "torch/serialization.py", line 604, in _save\n{NO_SPACE}': "checkpoint-disk-full",
-    "Namespace(save_checkpoint=True)\nRuntimeError: unable to write to file </torch_7_1_4>: "
-    "No space left on device (28)": "shm-dataloader",
-    f"{SEGFAULT}\nmpirun detected that one or more processes exited": "fork-mpi",
-}
-
-
-@pytest.mark.parametrize(("log", "name"), [*FOUNDING_LINES.items(), *OTHER_LINES.items()])
-def test_the_first_answer(log, name):
-    assert ids(log, CASCADE)[:1] == [name]
 
 
 @pytest.mark.parametrize(
@@ -123,23 +52,10 @@ def test_the_first_answer(log, name):
         EXIT.format(-11),
         DEEPSPEED.format(1),
         DEEPSPEED.format(-11),
-        VADER.format(14),
-        SEGFAULT,
-        OLD_CUDA_OOM.format("14.61 GiB"),
-        NEW_CUDA_OOM.format("76.10 GiB"),
-        f"{NO_SPACE}: '/data/cache'",
-        f'File "/usr/lib/python3.10/tempfile.py", line 622, in func_wrapper\n{NO_SPACE}',
-        "fcntl.flock(lock, flags)\nBlockingIOError: [Errno 11] Resource temporarily unavailable",
-        "The server socket cannot be initialized (errno: 97 - Address family not supported).",
-        "UserWarning: resource_tracker: There appear to be 11 leaked semaphore objects",
     ],
 )
 def test_no_match_rather_than_a_guess(log):
     assert ids(log) == []
-
-
-def test_the_hostname_is_not_taken_for_the_interface():
-    assert "gloo-ifname" not in ids("rp != nullptr. Unable to find address for: enterprise")
 
 
 @pytest.mark.parametrize(
@@ -187,33 +103,6 @@ def test_a_wait_after_an_unknown_error_is_its_aftermath():
     assert (found.matches, found.unexplained) == ((), "[rank0]: KeyError: 'label'")
     assert [match.line for match in found.aftermath] == [WATCHDOG]
     assert triaged(BUS_ERROR, "KeyError: 'label'").unexplained is None
-
-
-def own_logs(case):
-    return [
-        pytest.param(name, logs[case], id=f"{name} on {stack}")
-        for stack, stored in OWN_LOGS.items()
-        for name, logs in stored.items()
-        if case in logs
-    ]
-
-
-def test_each_cpu_scenario_has_its_logs_here():
-    on_cpu = {name for name, scenario in KNOWN.items() if not gpus_of(scenario)}
-    stored = {name for name, logs in OWN_LOGS["reference"].items() if "fault" in logs}
-    assert stored == on_cpu, "Run tests/diagnosis/refresh_logs.py on a results file."
-
-
-@pytest.mark.parametrize(("name", "lines"), own_logs("fault"))
-def test_a_scenario_matches_its_own_fault_unless_that_is_silent(name, lines):
-    """The log of a silent one points to it or to nothing, and never elsewhere."""
-    found = ids(*lines)
-    assert name in found or not (found or has_text(KNOWN[name].symptom))
-
-
-@pytest.mark.parametrize(("name", "lines"), own_logs("control"))
-def test_a_control_matches_nothing(name, lines):
-    assert ids(*lines) == []
 
 
 @pytest.mark.parametrize(

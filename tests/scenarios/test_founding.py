@@ -8,7 +8,6 @@ import pytest
 from harness.scenario import catalogue
 from harness.scenario.cases import FAULT, conditions_of
 from harness.scenario.conditions import required_limits
-from harness.scenario.symptom import matching_line
 from support import FOUNDING, ROOT, judged
 
 SCENARIOS = {
@@ -51,33 +50,3 @@ def test_the_noisy_runs_loss_and_weights_are_the_controls(runc):
     )
     (result,) = {json.dumps(report["result"]) for report in control + fault}
     assert (len(control + fault), sorted(json.loads(result))) == (4, ["loss", "weights"])
-
-
-@pytest.mark.parametrize(
-    ("name", "line", "matches"),
-    [
-        ("shm-dataloader", "DataLoader worker (pid 7) is killed by signal: Bus error.", True),
-        ("shm-dataloader", "RuntimeError: unable to write to file </torch_18_36>", True),
-        ("shm-dataloader", "unable to allocate shared memory(shm) for file </torch_1>: (0)", True),
-        ("shm-dataloader", "DataLoader worker (pid 7) is killed by signal: Killed.", False),
-        ("oom-validation", "ETA: 0sERROR:torch.api:failed (exitcode: -9) local_rank: 0", True),
-        ("oom-validation", "ERROR:torch.api:failed (exitcode: -11) local_rank: 0", False),
-        ("cma-vader", "[host:12] Read -1, expected 6449, errno =1", True),
-        ("cma-vader", "[host:12] Read -1, expected 6449, errno = 38", True),
-        ("cma-vader", "[host:12] Read -1, expected 6449, errno = 14", False),
-        (
-            "cma-ucx",
-            "cma_ep.c:84 process_vm_readv(pid=3) returned -1: Operation not permitted",
-            True,
-        ),
-        (
-            "cma-ucx",
-            "process_vm_readv delivered 0 instead of 9, error message Operation not permitted",
-            True,
-        ),
-        ("cma-ucx", "cma_ep.c:88 process_vm_readv(pid=3) returned -1: Bad address", False),
-        ("fork-mpi", 'a call to the "fork()" system call to create a child process', False),
-    ],
-)
-def test_signatures_cover_old_and_new_wordings_and_no_more(name, line, matches):
-    assert (matching_line(SCENARIOS[name].symptom, [line]) is not None) == matches

@@ -17,70 +17,8 @@ from support import ROOT
 ENTRIES = {entry.scenario.id: entry for entry in catalogue.built_in()}
 ON_GPU = {name: entry.scenario for name, entry in ENTRIES.items() if gpus_of(entry.scenario)}
 
-OOM = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 47.00 GiB. "
-FREE = OOM + "GPU 0 has a total capacity of 79.18 GiB of which 31.10 GiB is free. "
-OURS = "Including non-PyTorch memory, this process has 520.00 MiB memory in use. "
-NONE_HELD = "Of the allocated memory 0 bytes is allocated by PyTorch, and 0 bytes is reserved"
-OLD_OOM = "RuntimeError: CUDA out of memory. Tried to allocate 2.00 GiB (GPU 0; 23.80 GiB "
-SEGMENT = "NCCL WARN Error while creating shared memory segment "
-EXTEND = "misc/shmutils.cc:88 NCCL WARN Error: failed to extend /dev/shm/nccl-aB3dEf to 96 bytes"
-WATCHDOG = "[Rank 1] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=4, "
 
-# In the wordings of public reports and of the libraries' sources, older releases and newer.
-LINES = {
-    "fork-cuda": ["RuntimeError: Cannot re-initialize CUDA in forked subprocess. To use CUDA with"],
-    "shm-nccl": [
-        "include/shm.h:28 NCCL WARN Call to posix_fallocate failed : No space left on device",
-        "include/shm.h:28 NCCL WARN Call to posix_fallocate failed: No space left on device",
-        SEGMENT + "nccl-shm-recv-0123456789abcdef-0-1-3 (size 9637888)",
-        "Error while creating shared memory segment /dev/shm/nccl-aB3dEf (size 7340384)",
-        SEGMENT + "/dev/shm/nccl-aB3dEf (size 9637888), error: No space left on device (28)",
-        EXTEND,
-        EXTEND + ", error: No space left on device (28)",
-    ],
-    "cuda-oom-shared-device": [
-        FREE + "Process 7 has 47.51 GiB memory in use. " + OURS + NONE_HELD,
-        FREE + "Process 7 has 520.00 MiB memory in use. Process 8 has 47.51 GiB memory in use. ",
-        FREE + NONE_HELD,
-        OLD_OOM + "total capacity; 0 bytes already allocated; 1.20 GiB free; 0 bytes reserved",
-    ],
-    "cuda-invalid-ordinal": [
-        "RuntimeError: CUDA error: invalid device ordinal",
-        "[rank1]: torch.AcceleratorError: CUDA error: invalid device ordinal",
-        "RuntimeError: cuda runtime error (10) : invalid device ordinal at Module.cpp:33",
-        "RuntimeError: cuda runtime error (101) : invalid device ordinal at Module.cpp:59",
-    ],
-    "nccl-duplicate-gpu": [
-        "Duplicate GPU detected : rank 1 and rank 0 both on CUDA device a4000",
-        "init.cc:497 NCCL WARN Duplicate GPU detected : rank 2 and rank 0 both on CUDA device 1000",
-        "NCCL WARN Multiple Ranks are using the same GPU/Partition. Set NCCL_MULTI_RANK_GPU_ENABLE",
-    ],
-    "nccl-timeout": [
-        f"[E ProcessGroupNCCL.cpp:821] {WATCHDOG}OpType=ALLREDUCE, Timeout(ms)=1800000) ran for",
-        f"Process group watchdog thread terminated with exception: {WATCHDOG}OpType=BROADCAST",
-    ],
-    None: [
-        FREE + OURS + NONE_HELD,
-        FREE + "Process 7 has 47.51 GiB memory in use. Of the allocated memory 47.00 GiB is",
-        FREE + "Process 7 has 30.00 MiB memory in use. " + OURS,
-        OLD_OOM + "total capacity; 22.04 GiB already allocated; 0 bytes free; 22.69 GiB reserved",
-        "NCCL WARN Error while attaching to shared memory segment /dev/shm/nccl- (size 0)",
-        SEGMENT + "/dev/shm/nccl-aB3dEf (size 9637888), error: Too many open files (24)",
-        "ncclInvalidUsage: This usually reflects invalid usage of NCCL library.",
-        "RuntimeError: CUDA error: invalid argument",
-        "RuntimeError: unable to write to file </torch_12_34_0>: No space left on device (28)",
-        "Timed out waiting 1800000ms for recv operation to complete",
-    ],
-}
-
-
-@pytest.mark.parametrize(("name", "line"), [(n, line) for n in LINES for line in LINES[n]])
-def test_a_reported_line_is_its_own_scenarios_and_no_others(name, line):
-    matching = [one.id for one in ON_GPU.values() if matching_line(one.symptom, [line])]
-    assert matching == ([name] if name else [])
-
-
-@pytest.mark.parametrize("name", [name for name in LINES if name])
+@pytest.mark.parametrize("name", ON_GPU)
 def test_one_gpu_shows_the_failure_and_proves_a_fix(name):
     placement = Placement(ON_GPU[name], "cpu")
     gpus = {
