@@ -1,0 +1,32 @@
+from harness import Conditions, Crash, Production, Scenario, Source, Workload
+
+scenario = Scenario(
+    id="team-cache",
+    title="The sample cache does not fit in /dev/shm",
+    mechanism="Each rank caches 8 MiB there.",
+    sources=[Source("Our tracker"), Source("Our wiki", "https://wiki.example/cache")],
+    trigger="confirmed",
+    needs=["json"],
+    workload=Workload("workload.py", ranks=2, launcher="plain", deadline=60, preload=False),
+    control=Conditions(
+        tmp="16m",
+        memory="512m",
+        swap=0,
+        oom_killer=True,
+        pids=128,
+        cpus=1,
+        ulimits={"nofile": (512, 1024), "core": 0},
+        cap_drop=["NET_RAW"],
+        seccomp=True,
+        read_only=True,
+        since={"python": "3.6"},
+        env={"TEAM": "vision", "DDP_HARNESS_QUICK_IMPORT": "0"},
+        args={"mebibytes": 8},
+    ),
+    fault=Conditions(shm="4m"),
+    symptom=Crash(r"No space left on device", evidence="shm-full"),
+    clues=["cache is full", (r"Errno 28", r"team-cache", r"!tempfile\.py")],
+    fixes={"more-shm": Conditions(shm="64Mi")},
+    myths={"more-files": Conditions(ulimits={"nofile": 1024})},
+    production=Production(Conditions(args={"mebibytes": 8}), needs=["json"], demand=False),
+)
