@@ -45,6 +45,7 @@ def _describe(found: Profile) -> str:
         "pids": [found.pids or "no limit"],
         "gpus": [found.gpus or "none"],
         "ranks": found.ranks and [found.ranks],
+        "nodes": found.nodes and [found.nodes],
         "ulimits": list(ulimits),
         "cap_add": found.cap_add and [", ".join(found.cap_add)],
         "cap_drop": found.cap_drop and [", ".join(found.cap_drop)],

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from harness.core.errors import InputError
 from harness.core.sizes import GIB
-from harness.profiles import docker_edits, docker_options, values
+from harness.profiles import docker_edits, docker_options, nodes, values
 from harness.profiles.docker_edits import Rewrite
 from harness.profiles.docker_options import Option
 from harness.profiles.draft import Draft
@@ -64,6 +64,7 @@ class CommandJob(Job):
 
     def __init__(self, job: Node, name: str) -> None:
         self.name = name
+        self.nodes = nodes.at(job, "resources.instance_count")
         self._job = job
         self._arguments = job["resources.docker_args"]
         try:
@@ -92,6 +93,7 @@ class CommandJob(Job):
         draft.assume("memory, CPUs and GPUs follow the VM's size, which is not in the file")
         stated = job["distribution.process_count_per_instance"].text
         draft.ranks = ranks_of([f"--nproc-per-node={stated}", job["command"].text], one_node=False)
+        draft.nodes = nodes.in_command([job["command"].text])
 
     def write(self, profile: Profile, change: Change) -> list[Edit]:
         editor, options = Editor(), self._options

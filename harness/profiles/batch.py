@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from harness.core.errors import InputError
 from harness.core.sizes import GIB, MIB
-from harness.profiles import docker_options, pods, values
+from harness.profiles import docker_options, nodes, pods, values
 from harness.profiles.draft import Draft
 from harness.profiles.editor import Editor
 from harness.profiles.job import Job
@@ -44,6 +44,7 @@ def jobs(root: Node) -> list[Job]:
             name += f":{revision}"
         for part, job in _containers(definition, fargate):
             job.name = f"{name}/{part}" if part else name
+            job.nodes = nodes.at(definition, "nodeProperties.numNodes")
             found.append(job)
     return found
 
@@ -67,9 +68,9 @@ def _containers(owner: Node, fargate: bool) -> Iterator[tuple[str, Job]]:
     pod = owner["eksProperties.podProperties"]
     for container in pod["containers"].items:
         yield container["name"].text, _OnEks([pod], [container], pods.Cluster([]))
-    for nodes in owner["nodeProperties.nodeRangeProperties"].items:
-        for part, job in _containers(nodes, fargate):
-            yield f"nodes-{nodes['targetNodes'].text}/{part}".rstrip("/"), job
+    for group in owner["nodeProperties.nodeRangeProperties"].items:
+        for part, job in _containers(group, fargate):
+            yield f"nodes-{group['targetNodes'].text}/{part}".rstrip("/"), job
 
 
 class _OnEks(pods.Container):
@@ -106,7 +107,8 @@ class _Container(Job):
         draft.memory = draft.take(self._requirement("MEMORY"), values.mebibytes)
         draft.user = draft.take(container["user"], values.user)
         draft.read_only = bool(draft.take(container["readonlyRootFilesystem"], values.switch))
-        draft.ranks = ranks_of((word.text for word in container["command"].items), one_node=False)
+        words = [word.text for word in container["command"].items]
+        draft.ranks, draft.nodes = ranks_of(words, one_node=False), nodes.in_command(words)
         if self._fargate:
             self._read_fargate(draft)
         else:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from harness.core.errors import InputError, unknown
-from harness.profiles import docker_edits, env_files, values
+from harness.profiles import docker_edits, env_files, nodes, values
 from harness.profiles import docker_options as docker
 from harness.profiles.draft import Draft
 from harness.profiles.editor import Editor
@@ -134,7 +134,8 @@ class Service(Job):
         for device in self._items("devices"):
             docker.apply_device(draft, (device["source"] if device.has("source") else device).text)
         command = [*self._at("entrypoint").one_or_more, *self._at("command").one_or_more]
-        draft.ranks = ranks_of(str(word.value) for word in command if isinstance(word.value, str))
+        words = [word.value for word in command if isinstance(word.value, str)]
+        draft.ranks, draft.nodes = ranks_of(words), nodes.in_command(words)
         self._note_sources(draft)
 
     def _read_limits(self, draft: Draft) -> None:

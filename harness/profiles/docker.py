@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from harness.core.errors import InputError
-from harness.profiles import docker_edits, docker_options
+from harness.profiles import docker_edits, docker_options, nodes
 from harness.profiles.draft import Draft
 from harness.profiles.job import Job
 from harness.profiles.launchers import ranks_of
@@ -74,6 +74,7 @@ class DockerRun(Job):
         if self._client.endswith("podman"):
             draft.assume("Docker's defaults, where Podman's differ")
         draft.ranks = ranks_of(self._options.rest[1:])
+        draft.nodes = nodes.in_command(self._options.rest[1:])
         for note in self._command.notes:
             draft.assume(note)
 

@@ -48,6 +48,7 @@ class Draft:
     read_only: bool = False
     gpus: int | Literal["all"] = 0
     ranks: int | None = None
+    nodes: int | None = None
     privileged: bool = False
     cap_add: list[str] = field(default_factory=list)
     cap_drop: list[str] = field(default_factory=list)
@@ -151,6 +152,7 @@ class Draft:
             env=self._environment(),
             gpus=self.gpus,
             ranks=self.ranks or None,
+            nodes=self.nodes,
         )
         return replace(
             profile,

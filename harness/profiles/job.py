@@ -35,6 +35,8 @@ class Job(ABC):
     platform: ClassVar[str]
     # What --select takes. Empty where a file holds one job only.
     name: str = ""
+    # What the platform is asked for, which outranks what the command tells its launcher.
+    nodes: int | None = None
 
     @abstractmethod
     def read(self, draft: Draft) -> None: ...
@@ -52,6 +54,7 @@ class Job(ABC):
     def profile(self, path: Path) -> Profile:
         draft = Draft(self.platform, path, self.name or None)
         self.read(draft)
+        draft.nodes = self.nodes or draft.nodes
         return draft.finish()
 
 
@@ -70,7 +73,8 @@ def choose(jobs: Sequence[Job], path: Path, select: str | None) -> tuple[list[Jo
     chosen, why = _plain_choice(profiles)
     profile = profiles[chosen[0]]
     if chosen[1:]:
-        profile = replace(profile, selected=select)
+        agree = all(profiles[job].nodes == profile.nodes for job in chosen)
+        profile = replace(profile, selected=select, nodes=profile.nodes if agree else None)
     if candidates[1:]:
         note = f"the job is {' and '.join(job.name for job in chosen)}, {why}"
         if others := [job.name for job in candidates if job not in chosen]:
@@ -110,7 +114,9 @@ def _plain_choice(profiles: dict[Job, Profile]) -> tuple[list[Job], str]:
         if any(_TRAINING.search(part.lower()) for part in set(job.name.split("/")) - shared)
     ]
     chosen = [job for job in with_gpus or profiles if job in named or not named]
-    bare = [replace(profiles[job], selected=None, assumed=(), dropped=()) for job in chosen]
+    bare = [
+        replace(profiles[job], selected=None, nodes=None, assumed=(), dropped=()) for job in chosen
+    ]
     if not chosen or any(profile != bare[0] for profile in bare):
         raise InputError(
             "it describes several containers that differ",

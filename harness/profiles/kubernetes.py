@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from harness.profiles import nodes
 from harness.profiles.job import Job
 from harness.profiles.pods import Cluster, Container, name_of, pods_in
 from harness.profiles.secrecy import shown
@@ -43,6 +44,7 @@ def _containers(item: Node, cluster: Cluster) -> Iterator[tuple[list[str], Conta
     pods = list(pods_in(item["spec"], ""))
     if kind == "MPIJob" or kind in RUNTIMES:
         pods = [(role, pod) for role, pod in pods if role.lower() in ("worker", TRAINER)] or pods
+    count = _nodes(item, [role for role, _ in pods])
     for role, pod in pods:
         containers = pod["containers"].items
         workloads = [c for c in containers if not _SIDECARS.fullmatch(c["name"].text)]
@@ -50,4 +52,18 @@ def _containers(item: Node, cluster: Cluster) -> Iterator[tuple[list[str], Conta
         for container in main or workloads or containers:
             job = Container([pod], [container], cluster)
             job.per_node = first(item["spec.nprocPerNode"], item["spec.slotsPerWorker"])
+            job.nodes = count
             yield [name_of(item), role, container["name"].text], job
+
+
+def _nodes(item: Node, roles: list[str]) -> int | None:
+    """Of Kubeflow's kinds alone: elsewhere, replicas need not train together."""
+    kind = item["kind"].text
+    if kind in RUNTIMES:
+        return nodes.at(item, "spec.mlPolicy.numNodes")
+    if kind == "MPIJob":
+        return nodes.at(item, "spec.mpiReplicaSpecs.Worker.replicas")
+    if kind == "PyTorchJob":
+        counts = [nodes.at(item, f"spec.pytorchReplicaSpecs.{role}.replicas", 1) for role in roles]
+        return None if None in counts else sum(filter(None, counts))
+    return None

@@ -9,7 +9,7 @@ from typing import Any
 
 from harness.core.errors import InputError
 from harness.core.sizes import MIB
-from harness.profiles import docker_options, folding, pods, values
+from harness.profiles import docker_options, folding, nodes, pods, values
 from harness.profiles.draft import Draft, is_shm
 from harness.profiles.files import too_deep
 from harness.profiles.folding import COMPUTED
@@ -38,10 +38,12 @@ def jobs(text: str) -> list[Job]:
     steps = []
     for flow in (node for node in module.body if isinstance(node, ast.ClassDef)):
         scope = _constants(flow.body, constants)
-        for function in (node for node in flow.body if isinstance(node, ast.FunctionDef)):
+        functions = [node for node in flow.body if isinstance(node, ast.FunctionDef)]
+        parallel = {k: n for one in functions for k, n in _parallel(one, constants).items()}
+        for function in functions:
             decorators = dict(_decorator(d, scope, aliases) for d in function.decorator_list)
             if "step" in decorators:
-                steps.append(Step(function.name, decorators))
+                steps.append(Step(function.name, decorators, parallel.get(function.name)))
     return [step for step in steps if step.asks_for_resources] or list(steps)
 
 
@@ -81,6 +83,15 @@ def _changed_names(statement: ast.stmt) -> set[str]:
     return names
 
 
+def _parallel(function: ast.FunctionDef, constants: Mapping[str, Any]) -> dict[str, int | None]:
+    """The count for STEP, if this step ends in `self.next(self.STEP, num_parallel=N)`."""
+    match function.body[-1]:
+        case ast.Expr(ast.Call(_, [ast.Attribute(_, step)], [ast.keyword("num_parallel", value)])):
+            count = folding.fold(value, _constants(function.body, constants))
+            return {step: nodes.fewest(_text(count))}
+    return {}
+
+
 def _decorator(
     node: ast.expr, constants: Mapping[str, Any], aliases: Mapping[str, str]
 ) -> tuple[str, Arguments]:
@@ -100,8 +111,9 @@ def _text(value: Any) -> str:
 class Step(Job):
     platform = "metaflow"
 
-    def __init__(self, name: str, decorators: dict[str, Arguments]) -> None:
+    def __init__(self, name: str, decorators: dict[str, Arguments], count: int | None) -> None:
         self.name = name
+        self.nodes = count
         self._decorators = decorators
         self._compute = next((kind for kind in _COMPUTE if kind in decorators), "")
         self._sizing = [kind for kind in (self._compute, "resources") if kind in decorators]

@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import TypeVar
 
 from harness.core.errors import InputError
-from harness.profiles import values
+from harness.profiles import nodes, values
 from harness.profiles.draft import SHM, Draft, is_shm
 from harness.profiles.editor import Editor
 from harness.profiles.job import Job
@@ -122,6 +122,7 @@ class Container(Job):
         draft.ranks = ranks_of(
             [*(word.text for word in command), f"--nproc-per-node={stated}"], one_node=False
         )
+        draft.nodes = nodes.in_command(word.text for word in command)
         draft.assume("ulimits and the limit on processes are the node's, and are not imposed")
 
     def _read_limit(self, draft: Draft, resource: str, parser: Callable[[str], T]) -> T | None:

@@ -49,6 +49,8 @@ class Profile:
     gpus: int | Literal["all"] = 0
     # The processes that train in this container, where the file says.
     ranks: int | None = None
+    # The whole job's, where the file says; of a range, the fewest. Nothing is imposed for it.
+    nodes: int | None = None
     # Settings that the file names without giving their values. The platform's defaults stand in.
     unknown: tuple[str, ...] = ()
     assumed: tuple[str, ...] = ()

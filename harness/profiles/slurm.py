@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from harness.core.errors import InputError
 from harness.core.limits import UNLIMITED
-from harness.profiles import values
+from harness.profiles import nodes, values
 from harness.profiles.draft import Draft
 from harness.profiles.job import Job
 from harness.profiles.launchers import ranks_of
@@ -149,14 +149,22 @@ class Script(Job):
         return found
 
     def _nodes(self, draft: Draft) -> int:
-        if nodes := self._take(draft, "--nodes", _fewest_nodes):
-            return nodes
+        if count := self._take(draft, "--nodes", _fewest_nodes):
+            return count
         total = self._take(draft, "--ntasks", values.count)
         each = self._take(draft, "--ntasks-per-node", values.count)
         if total and each:
             return math.ceil(total / each)
         draft.assume("the job runs on one node")
         return 1
+
+    def _stated_nodes(self) -> int | None:
+        """Unlike `_nodes`, on which limits depend, it assumes nothing and refuses nothing."""
+        last = {directive.name: directive.value for directive in self._directives}
+        if "--nodes" in last:
+            return nodes.fewest(last["--nodes"])
+        total, each = (nodes.fewest(last.get(n, "")) for n in ("--ntasks", "--ntasks-per-node"))
+        return math.ceil(total / each) if total and each else None
 
     def _tasks(self, draft: Draft) -> int:
         total = self._take(draft, "--ntasks", values.count)
@@ -182,6 +190,7 @@ class Script(Job):
         self._read_cpus(draft, cpus)
         self._read_memory(draft, {"--mem": 1, "--mem-per-cpu": cpus, "--mem-per-gpu": gpus})
         draft.ranks = ranks_of(self._words, one_node=False) or (tasks if tasks > 1 else None)
+        draft.nodes = self._stated_nodes() or nodes.in_command(self._words)
         draft.host_shm("no option of Slurm sizes it")
         draft.seccomp = UNCONFINED
         draft.assume("the image's user stands in for the submitter, who runs the job")

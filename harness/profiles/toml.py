@@ -6,7 +6,7 @@ import sys
 from harness.core.errors import InputError, unknown
 from harness.core.sizes import parse_size
 from harness.inside.kernel import ULIMITS
-from harness.profiles import values
+from harness.profiles import nodes, values
 from harness.profiles.docker_options import gpu_count
 from harness.profiles.draft import Draft
 from harness.profiles.editor import Editor
@@ -23,7 +23,7 @@ else:
 
 KEYS = (
     *("shm", "memory", "swap", "cpus", "pids", "ulimits", "cap_add", "cap_drop", "seccomp"),
-    *("user", "read_only", "volumes", "env", "gpus", "ranks"),
+    *("user", "read_only", "volumes", "env", "gpus", "ranks", "nodes"),
 )
 
 
@@ -68,6 +68,7 @@ class TomlProfile(Job):
         draft.pids = draft.take(root["pids"], values.bound)
         draft.gpus = draft.take(root["gpus"], gpu_count) or 0
         draft.ranks = draft.take(root["ranks"], values.count)
+        draft.nodes = self._nodes()
         draft.user = draft.take(root["user"], values.user)
         draft.read_only = bool(draft.take(root["read_only"], values.switch))
         draft.seccomp = self._seccomp(draft)
@@ -77,9 +78,18 @@ class TomlProfile(Job):
         self._read_ulimits(draft)
         for name, node in root["env"].mapping.items():
             # A key that is written below [env] belongs to it, which is easily missed.
-            if name in KEYS:
+            if name == "nodes":  # profiles older than that key may have such a variable
+                draft.assume("nodes is a variable, since it is inside [env]")
+            elif name in KEYS:
                 raise InputError(f"{name} is inside [env]", "Move it above the first table.")
             draft.env[name] = node.text
+
+    def _nodes(self) -> int | None:
+        node = self._root["nodes"]
+        if node and not nodes.is_count(node.text):
+            way_out = "It must be a whole number, 1 or more."
+            raise InputError(f"nodes is {shown(node.text)!r}", way_out)
+        return int(node.text) if node else None
 
     def _seccomp(self, draft: Draft) -> str:
         text = self._root["seccomp"].text or DEFAULT_FILTER

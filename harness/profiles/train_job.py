@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from harness.profiles import nodes
 from harness.profiles.draft import Draft
 from harness.profiles.editor import Editor
 from harness.profiles.pods import Cluster, Container, pods_in
@@ -29,6 +30,8 @@ class TrainJob(Container):
         super().__init__(pods or [self._new_pod], containers or [self._new_container], cluster)
         stated = (item["spec.mlPolicy.torch.numProcPerNode"] for item in runtimes)
         self.per_node = first(self._spec["trainer.numProcPerNode"], *stated)
+        default = nodes.at(runtimes[0], "spec.mlPolicy.numNodes") if runtimes else None
+        self.nodes = nodes.at(self._spec, "trainer.numNodes", default)
 
     def _override_pods(self) -> Iterator[Node]:
         for key in ("podSpecOverrides", "podTemplateOverrides"):

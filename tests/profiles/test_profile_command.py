@@ -38,6 +38,14 @@ def test_the_text_shows_limits_and_notes_beside_a_json_file(capsys):
     assert json.loads(Path("out.json").read_text())["platform"] == "docker"
 
 
+def test_nodes_are_shown_only_where_the_file_has_them(capsys):
+    for sample, count in (("train.sbatch", 4), ("train.sh", None)):
+        Path("job").write_text(SAMPLES[sample])
+        profile(Path("job"), json_file="out.json")
+        assert re.findall(r"nodes +(\d+)", capsys.readouterr().out) == ["4"] * bool(count)
+        assert json.loads(Path("out.json").read_text())["nodes"] == count
+
+
 def test_the_manuals_toml_is_read_and_has_every_key():
     text = re.search(r"```toml\n(.*?)```", (ROOT / "docs/profiles.md").read_text(), re.DOTALL)[1]
     found = read(text)
