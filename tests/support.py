@@ -47,6 +47,45 @@ FILL_SHM_FIELDS = {
     "symptom": "Crash('No space left on device', evidence='shm-full')",
     "fixes": "{'more-shm': Conditions(shm='64m')}",
 }
+# The start of a workload of two nodes. `connected` gives each its end of one TCP connection.
+PAIR = """
+import errno, os, socket, sys, time
+from harness.inside import job
+
+def connected():
+    if job.node() == 0:
+        server = socket.socket()
+        server.bind(("", 5000))
+        server.listen(1)
+        peer = server.accept()[0]
+    while job.node() == 1:
+        peer = socket.socket()
+        if not peer.connect_ex(("node0", 5000)):
+            break
+        peer.close()
+    job.ready()
+    return peer
+"""
+# A real failure between nodes that needs no library.
+NODES_FIELDS = {
+    "script": PAIR
+    + """
+peer, answer = connected(), 7
+if job.node() == 1:
+    job.point("step")
+    peer.sendall(bytes([answer]))
+elif "--alone" not in sys.argv:
+    (answer,) = peer.recv(1)
+else:
+    peer.recv(1)
+job.report(answer, expected=7)
+""",
+    "workload": "Workload(nodes=2)",
+    "control": "Conditions(open_ports=[5000])",
+    "fault": "Conditions(on={1: Conditions(kill_at='step')})",
+    "symptom": "Crash('not enough values', evidence='struck-node')",
+    "fixes": "{'do-without': Conditions(args={'alone': True})}",
+}
 
 
 def declare(name="mine", script=FILL_SHM, parent="scenarios", **fields):

@@ -24,7 +24,7 @@ from harness.scenario import catalogue
 from harness.scenario import conditions as declared
 from harness.scenario.cases import CONTROL, FAULT, Case, conditions_of
 from harness.targets.stack import Stack
-from support import BARE, declare
+from support import BARE, NODES_FIELDS, declare
 
 FEATURES = frozenset({"torch", "torchrun", "mpi", "openmpi"})
 IMAGE = ExportedImage(
@@ -113,6 +113,32 @@ def test_cma_ucx_fails_and_then_passes_under_plain_docker(imported):
     assert re.match(r"fault: failed as reported: .*cma_ep\.c.*Operation not permitted", fault)
     assert (fix.split(": ")[1], done.returncode) == ("passed", 0)
     assert "openmpi 4.1.6" in Path("out/README.md").read_text()
+
+
+def test_a_job_of_two_nodes_fails_and_then_passes_under_plain_docker(imported, engine):
+    declare(**NODES_FIELDS)
+    imported(BARE)
+    export("mine", "out", "--target", f"stack:{BARE}")
+    done = script()
+    assert done.stdout.splitlines() == [
+        "control: passed: 2 rank(s) got the right result",
+        "fault: failed as reported: exit 1: [node0] ValueError: not enough values to unpack "
+        "(expected 1, got 0)",
+        "fix-do-without: passed: 1 rank(s) got the right result",
+    ]
+    assert done.returncode == 0
+    assert [one for one in engine.containers(all=True) if "-node" in one["Names"][0]] == []
+
+
+def test_mpi_docker0_hangs_and_then_passes_under_plain_docker(imported):
+    imported(BARE)
+    export("mpi-docker0", "out", "--target", f"stack:{BARE}")
+    done = script("fault", "fix-include-eth0")
+    fault, fix = done.stdout.splitlines()
+    assert fault.startswith(
+        "fault: failed as reported: it hung: [node0] WARNING: Open MPI accepted"
+    )
+    assert (fix.split(": ")[1], done.returncode) == ("passed", 0)
 
 
 def test_a_silent_failure_or_a_hang_is_never_a_pass(imported):

@@ -93,7 +93,7 @@ def test_the_wheel_has_one_top_level_package_with_every_file_of_ours(sources):
         f"{place}{path.relative_to(ROOT)}"
         for folder, place in places.items()
         for path in (ROOT / folder).rglob("*")
-        if path.is_file() and "__pycache__" not in path.parts
+        if path.is_file() and not {"__pycache__", "samples"} & {*path.relative_to(ROOT).parts}
     }
 
 
