@@ -12,9 +12,9 @@ from harness.host.progress import to_stderr
 from harness.reports.report import Report
 from harness.reproduce.reproducer import Reproducer
 from harness.results.destination import is_replaceable, write_output
-from harness.results.document import IncompleteEntry, ResultsFile
-from harness.results.result import Result, Status
-from harness.results.results_file import UNDER_WAY, results_document, to_json
+from harness.results.document import IncompleteEntry, ResultsFile, ScenarioEntry
+from harness.results.result import Status
+from harness.results.results_file import UNDER_WAY, to_json
 from harness.scenario.catalogue import LoadedScenario
 
 
@@ -24,13 +24,13 @@ class Verdicts:
     def __init__(self, reproducer: Reproducer, entries: Sequence[LoadedScenario]) -> None:
         self.reproducer = reproducer
         self.ids = [entry.scenario.id for entry in entries]
-        self._results: dict[str, Result] = {}
+        self._results: dict[str, ScenarioEntry] = {}
 
-    def add(self, result: Result) -> None:
+    def add(self, result: ScenarioEntry) -> None:
         self._results[result.id] = result
 
     @property
-    def results(self) -> list[Result]:
+    def results(self) -> list[ScenarioEntry]:
         return [self._results[name] for name in self.ids if name in self._results]
 
     @property
@@ -38,7 +38,7 @@ class Verdicts:
         return f"{len(self._results)} of {len(self.ids)} judged"
 
     def document(self) -> ResultsFile:
-        return results_document(self.reproducer.target, self.reproducer.facts, self.results)
+        return self.reproducer.document(*self.results)
 
 
 class Keeper:

@@ -11,7 +11,7 @@ import typer
 
 from harness.core.errors import InputError
 from harness.core.sizes import GIB, parse_size
-from harness.results.result import Result
+from harness.results.document import ScenarioEntry
 from harness.scenario.cases import Case
 from harness.scenario.catalogue import LoadedScenario
 from harness.scenario.conditions import Conditions
@@ -104,11 +104,11 @@ class OwnFix:
         )
 
 
-def why_untried(result: Result) -> str | None:
+def why_untried(result: ScenarioEntry) -> str | None:
     """A scenario's own fix would only be listed. This one is what the user came to have judged."""
-    if any(case == CASE for case, _ in result.not_run):
+    if any(one.case == str(CASE) for one in result.not_run):
         return "this host cannot run it"
-    if any(run.case == CASE for run in result.runs):
+    if any(run.case == str(CASE) for run in result.runs):
         return None
     return f"the scenario is {result.verdict.value}"
 

@@ -22,7 +22,7 @@ from harness.reports.terminal import COLOURS
 from harness.reproduce import gpu_runs
 from harness.reproduce.reproducer import Reproducer
 from harness.results.document import ResultsFile, ShardEntry
-from harness.results.result import Result, Status
+from harness.results.result import Status
 from harness.runner.store import Store
 from harness.scenario import catalogue
 from harness.scenario.cases import gpus_of
@@ -131,7 +131,7 @@ def run(
         for result in results:
             verdicts.add(result)
             keeper.checkpoint(so_far(), verdicts.ids)
-            _print_result(result, by_id[result.id], console, fix)
+            _print_result(reproducer.document(result), by_id[result.id], console, fix)
             spinner.update(verdicts.progress)
             if len(mine) > 1 and not console.is_terminal:
                 to_stderr(verdicts.progress)
@@ -172,13 +172,16 @@ def _conclude(document: ResultsFile, console: "Console", *, is_saved: bool) -> i
 
 
 def _print_result(
-    result: Result, entry: catalogue.LoadedScenario, console: "Console", fix: own_fix.OwnFix
+    results: ResultsFile, entry: catalogue.LoadedScenario, console: "Console", fix: own_fix.OwnFix
 ) -> None:
-    console.out(text.headline(result), style=f"bold {COLOURS[result.status]}")
+    (result,) = results.scenarios
+    status = results.status_of(result)
+    console.out(text.headline(result, results.target.name), style=f"bold {COLOURS[status]}")
     console.out(printable("\n".join(text.details(result))))
-    if result.status in (Status.FAIL, Status.CANNOT_TELL):
+    if status.is_problem:
         # The message ends with the command that runs it again.
-        console.out("\n" + printable(f"{text.failure_message(result, entry)} {fix}".rstrip()))
+        message = text.failure_message(results, result, entry)
+        console.out("\n" + printable(f"{message} {fix}".rstrip()))
     if fix and (why := own_fix.why_untried(result)):
         console.out(f"  your fix was not tried, since {why}", style="bold")
     console.out("")

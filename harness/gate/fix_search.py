@@ -14,7 +14,7 @@ from harness.jobs.demand import Demand
 from harness.jobs.profile_runner import Attempt, OwnCommand, ProfileRunner, Subject
 from harness.profiles.profile import HOST, Change, Inexpressible, Profile
 from harness.results.document import FixEntry
-from harness.results.verdict import Run
+from harness.results.runs import RunEntry
 from harness.scenario.cases import CONTROL, PRODUCTION, Case
 
 # The search gives up once its runs have taken this long, as those of a hang soon do.
@@ -32,7 +32,7 @@ class FixSearch:
         progress: Progress,
     ) -> None:
         self.failure = failure
-        self.runs: list[Run] = []
+        self.runs: list[RunEntry] = []
         # In the order found. All but the last are ones that the platform cannot express.
         self.proved: list[Remedy] = []
         # It passed when it was repeated, so no change can be credited with a cure.
@@ -160,7 +160,7 @@ class FixSearch:
         return self._run(PRODUCTION, self._profile, self._demand, repeat=1)
 
     def _run(self, case: Case, profile: Profile, demand: Demand, repeat: int = 0) -> Attempt:
-        if all(run.case != case for run in self.runs):
+        if all(run.case != str(case) for run in self.runs):
             self._progress(f"  {case}")
         attempt = self._runner.attempt(self._subject, case, profile, demand, repeat)
         if attempt.run not in self.runs:

@@ -23,10 +23,11 @@ from harness.results.document import (
     FixEntry,
     GateEntry,
     ResultsFile,
+    ScenarioEntry,
 )
-from harness.results.result import Result
 from harness.results.results_file import results_document
-from harness.results.verdict import Decision, Run, Verdict
+from harness.results.runs import RunEntry
+from harness.results.verdict import Decision, Verdict
 from harness.runner.runner import Runner, Unprobeable
 from harness.runner.runners import Runners
 from harness.scenario.cases import PRODUCTION, needs_of
@@ -39,7 +40,7 @@ _JUDGED = (Verdict.PASSED, Verdict.NOISY, Verdict.FAILED, Verdict.WAIVED, Verdic
 class _Judged:
     subject: Subject
     decision: Decision
-    runs: list[Run] = field(default_factory=list)
+    runs: list[RunEntry] = field(default_factory=list)
     search: FixSearch | None = None
 
     @property
@@ -222,14 +223,13 @@ class Gate:
         document = results_document(self._runners.target, facts, results)
         return replace(document, gate=gate)
 
-    def _result(self, judged: _Judged) -> Result:
+    def _result(self, judged: _Judged) -> ScenarioEntry:
         subject = judged.subject
-        return Result(
+        return ScenarioEntry(
             id=judged.id,
             title=subject.scenario.title
             if isinstance(subject, LoadedScenario)
             else "Your own command",
-            target=self._runners.target.name,
             runtime=self._runtime,
             verdict=judged.decision.verdict,
             reason=judged.decision.reason,

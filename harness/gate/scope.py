@@ -7,8 +7,7 @@ from harness.core.sizes import format_size
 from harness.jobs.clamps import Fitted
 from harness.jobs.demand import Demand
 from harness.profiles.profile import DEFAULT_FILTER, HOST, Profile
-from harness.results.document import DemandEntry, ProfileEntry
-from harness.results.result import Result
+from harness.results.document import DemandEntry, ProfileEntry, ScenarioEntry
 from harness.results.verdict import Verdict
 
 
@@ -52,7 +51,10 @@ def demand_entry(demand: Demand, profile: Profile) -> DemandEntry:
 
 
 def not_tested(
-    results: Sequence[Result], left_out: Sequence[str], fitted: Fitted | None, has_command: bool
+    results: Sequence[ScenarioEntry],
+    left_out: Sequence[str],
+    fitted: Fitted | None,
+    has_command: bool,
 ) -> Iterator[str]:
     yield "NCCL and CUDA, but for your command" if fitted and fitted.limits.gpus else "any GPU"
     yield "several nodes, and the network"

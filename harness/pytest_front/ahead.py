@@ -3,23 +3,23 @@
 from collections.abc import Generator, Sequence
 
 from harness.reproduce.reproducer import Reproducer
-from harness.results.result import Result
+from harness.results.document import ScenarioEntry
 from harness.scenario.catalogue import LoadedScenario
 
 
 class RunAhead:
     def __init__(self, reproducer: Reproducer) -> None:
         self._reproducer = reproducer
-        self._results: Generator[Result, None, None] | None = None
+        self._results: Generator[ScenarioEntry, None, None] | None = None
         self._started: dict[str, LoadedScenario] = {}
-        self._reached: dict[str, Result] = {}
+        self._reached: dict[str, ScenarioEntry] = {}
 
     def close(self) -> None:
         if self._results:
             self._results.close()
         self._results, self._started, self._reached = None, {}, {}
 
-    def judge(self, entry: LoadedScenario, following: Sequence[LoadedScenario]) -> Result:
+    def judge(self, entry: LoadedScenario, following: Sequence[LoadedScenario]) -> ScenarioEntry:
         name = entry.scenario.id
         if self._results is None or self._started.get(name) is not entry:
             self.close()

@@ -17,7 +17,7 @@ from harness.reports import text
 from harness.reports.printable import printable
 from harness.reproduce.reproducer import Reproducer
 from harness.results.result import Status
-from harness.results.results_file import results_document, to_json
+from harness.results.results_file import to_json
 from harness.runner.store import Store
 from harness.runtimes import check_name
 from harness.scenario.catalogue import LoadedScenario
@@ -123,18 +123,19 @@ class _ScenarioItems:
         self, entry: LoadedScenario, following: Sequence[LoadedScenario]
     ) -> tuple[Judgement, str]:
         result = self._ahead.judge(entry, following)
-        document = results_document(self._reproducer.target, self._reproducer.facts, [result])
+        document = self._reproducer.document(result)
+        status = document.status_of(result)
         judgement = Judgement(
             target=self._target,
             verdict=result.verdict.value,
-            status=result.status.value,
-            headline=text.headline(result),
+            status=status.value,
+            headline=text.headline(result, document.target.name),
             details=text.details(result),
             results=to_json(document, indent=None),
         )
-        if result.status == Status.SKIP:
+        if status == Status.SKIP:
             return judgement, f"{result.verdict.value}: {result.reason}"
-        return judgement, text.failure_message(result, entry)
+        return judgement, text.failure_message(document, result, entry)
 
 
 def _show_progress(config: pytest.Config, message: str) -> None:

@@ -6,16 +6,9 @@ from collections.abc import Iterator
 from harness.core.sizes import format_size, write_size
 from harness.jobs.demand import Demand
 from harness.profiles.profile import HOST
-from harness.reports.report import Check, Item, Section
-from harness.results.document import (
-    COMMAND_ID,
-    FindingEntry,
-    FixEntry,
-    GateEntry,
-    ResultsFile,
-    ScenarioEntry,
-)
-from harness.results.result import Status, status_of
+from harness.reports.report import Item, Section
+from harness.results.document import COMMAND_ID, FixEntry, GateEntry, ResultsFile, ScenarioEntry
+from harness.results.result import Status
 from harness.results.verdict import Verdict
 
 _COLOURS = {
@@ -24,19 +17,6 @@ _COLOURS = {
     Status.CANNOT_TELL: "cannot tell",
     Status.SKIP: "no verdict",
 }
-_BAD = (Status.FAIL, Status.CANNOT_TELL)
-
-
-def finding_checks(target: str, gate: GateEntry) -> list[Check]:
-    return [
-        Check(
-            target=target,
-            name=finding.id,
-            status=status_of(finding.verdict, on_reference=False),
-            message=f"{finding.verdict.value}: {finding.reason}",
-        )
-        for finding in gate.findings
-    ]
 
 
 def headline(results: ResultsFile, gate: GateEntry, status: Status) -> str:
@@ -47,7 +27,7 @@ def opening(results: ResultsFile, gate: GateEntry) -> list[Section]:
     sections = {
         "Problems": [*_problems(results, gate)],
         "Fix": [item for fix in gate.fixes for item in _fix(fix)],
-        "Warnings and waivers": [*_warnings(results, gate)],
+        "Warnings and waivers": [*_warnings(results)],
     }
     return [Section(heading, items) for heading, items in sections.items() if items]
 
@@ -64,7 +44,7 @@ def closing(gate: GateEntry) -> list[Section]:
 
 def _problems(results: ResultsFile, gate: GateEntry) -> Iterator[Item]:
     cured = {name for fix in gate.fixes for name in fix.proved_on}
-    bad = [entry for entry in results.scenarios if results.status_of(entry) in _BAD]
+    bad = [entry for entry in results.scenarios if results.status_of(entry).is_problem]
     # A broken library fails every scenario in the same words.
     for reason in dict.fromkeys(entry.reason for entry in bad):
         alike = [entry for entry in bad if entry.reason == reason]
@@ -74,7 +54,7 @@ def _problems(results: ResultsFile, gate: GateEntry) -> Iterator[Item]:
         if first.verdict == Verdict.FAILED and cured.isdisjoint(entry.id for entry in alike):
             yield Item("no change to the profile was found that cures this")
     for finding in gate.findings:
-        if (status := status_of(finding.verdict, on_reference=False)) in _BAD:
+        if (status := results.status_of(finding)).is_problem:
             yield Item(f"{finding.id}: {finding.reason}", status)
     if bad:
         yield Item("to run that again:", code=_rerun_command(results, gate, bad), syntax="sh")
@@ -110,9 +90,8 @@ def _fix(fix: FixEntry) -> Iterator[Item]:
         yield Item(f"{edit.where}:" if edit.text else edit.where, None, edit.text, edit.syntax)
 
 
-def _warnings(results: ResultsFile, gate: GateEntry) -> Iterator[Item]:
-    judged: list[ScenarioEntry | FindingEntry] = [*results.scenarios, *gate.findings]
-    for one in judged:
+def _warnings(results: ResultsFile) -> Iterator[Item]:
+    for one in results.entries:
         if one.verdict in (Verdict.NOISY, Verdict.WAIVED):
             yield Item(f"{one.id} is {one.verdict.value}: {one.reason}")
 

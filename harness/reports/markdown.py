@@ -12,8 +12,8 @@ from itertools import groupby
 from harness.reports.matrix import Cell, Column, columns_of, scenario_ids
 from harness.reports.printable import QUOTED, printable, printable_line
 from harness.reports.report import Item, Report, Section
-from harness.results.document import RunEntry
 from harness.results.result import Status
+from harness.results.runs import RunEntry
 
 # A comment holds 65,536 characters. This leaves room for a few words around the report.
 MOST_BYTES = 64_000
@@ -91,12 +91,10 @@ def _verdicts(cells: Sequence[Cell]) -> str:
 def _details(columns: Sequence[Column]) -> Iterator[str]:
     """What went wrong comes first, and so is the last to be left out."""
     cells = [cell for column in columns for cell in column.cells]
-    for cell in cells:
-        if cell.status in (Status.FAIL, Status.CANNOT_TELL):
-            yield _scenario(cell)
+    yield from (_scenario(cell) for cell in cells if cell.status.is_problem)
     if columns:
         yield _fold("Versions", "".join(map(_versions, columns)))
-    yield from (_scenario(cell) for cell in cells if cell.status in (Status.PASS, Status.SKIP))
+    yield from (_scenario(cell) for cell in cells if not cell.status.is_problem)
 
 
 def _versions(column: Column) -> str:

@@ -1,7 +1,8 @@
 """A scenario's runs as a table of plain text: each case's outcome, and the line it rests on."""
 
 from harness.diagnosis.outcome import Outcome
-from harness.results.document import RunEntry, ScenarioEntry
+from harness.results.document import ScenarioEntry
+from harness.results.runs import RunEntry
 from harness.results.verdict import Verdict
 
 _DETAIL_WIDTH = 200
@@ -23,7 +24,7 @@ def clipped(line: str) -> str:
 
 
 def _remark(run: RunEntry, already_said: str) -> str:
-    is_myth = run.case.startswith("myth[")
+    is_myth = run.kind == "myth"
     if is_myth and run.outcome == Outcome.CLEAN:
         return "note: this myth works here"
     if is_myth and run.outcome not in (Outcome.SYMPTOM, Outcome.NOISY):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from harness.reports import gate_summary
 from harness.reports.report import Check, Item, Report, Section
 from harness.reports.text import nothing_judged, tally
-from harness.results.document import NOTHING_JUDGED, ResultsFile
+from harness.results.document import NOTHING_JUDGED, ResultsFile, ScenarioEntry
 from harness.results.result import Status, overall
 
 INCOMPLETE = "incomplete"
@@ -81,11 +81,10 @@ def _checks(results: ResultsFile) -> list[Check]:
             name=entry.id,
             status=results.status_of(entry),
             message=f"{entry.verdict.value}: {entry.reason}",
-            runs=entry.runs,
+            runs=entry.runs if isinstance(entry, ScenarioEntry) else (),
         )
-        for entry in results.scenarios
+        for entry in results.entries
     ]
-    checks += gate_summary.finding_checks(target, results.gate) if results.gate else []
     checks += incomplete_checks(results)
     if all(check.status == Status.SKIP for check in checks) and not results.is_one_of_several:
         message = nothing_judged(target)

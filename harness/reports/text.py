@@ -8,24 +8,22 @@ from pathlib import Path
 from harness.diagnosis.outcome import Outcome, reproducing_outcome
 from harness.host import paths
 from harness.reports.run_table import clipped, run_table
-from harness.results.result import Result
-from harness.results.results_file import scenario_entry
-from harness.results.verdict import Run
-from harness.scenario.cases import CONTROL, FAULT
+from harness.results.document import ResultsFile, ScenarioEntry
+from harness.results.runs import RunEntry
 from harness.scenario.catalogue import LoadedScenario
 from harness.scenario.symptom import describe
 
 LEFT_TO_MERGE = "this shard judged nothing; `ddp-harness merge` gives the verdict of them all"
 
 
-def headline(result: Result) -> str:
-    place = f"{result.target}, {result.runtime}" if result.runtime else result.target
+def headline(result: ScenarioEntry, target: str) -> str:
+    place = f"{target}, {result.runtime}" if result.runtime else target
     return f"{result.id}: {result.verdict.value} ({place})"
 
 
-def details(result: Result) -> list[str]:
+def details(result: ScenarioEntry) -> list[str]:
     """The reason, then each case's outcome with the line that it rests on."""
-    return [f"  {line}" for line in (result.reason, *run_table(scenario_entry(result)))]
+    return [f"  {line}" for line in (result.reason, *run_table(result))]
 
 
 def nothing_judged(target: str) -> str:
@@ -36,12 +34,12 @@ def tally(verdicts: Sequence[str]) -> str:
     return ", ".join(f"{count} {verdict}" for verdict, count in Counter(verdicts).most_common())
 
 
-def failure_message(result: Result, entry: LoadedScenario) -> str:
+def failure_message(results: ResultsFile, result: ScenarioEntry, entry: LoadedScenario) -> str:
     """What was expected, what was seen, where the whole record is, and how to run it again."""
-    lines = [headline(result)]
-    if run := _culprit(result, entry):
+    lines, on_reference = [headline(result, results.target.name)], results.is_reference_of(result)
+    if run := _culprit(result, entry, on_reference):
         lines += [
-            f"expected: {_expectation(run, result, entry)}",
+            f"expected: {_expectation(run, entry, on_reference)}",
             f"seen:     {run.case} was {run.outcome.value}" + (run.detail and f": {run.detail}"),
             *(f"          | {clipped(line)}" for line in run.lines),
             f"record:   {Path(run.log).parent}",
@@ -49,36 +47,36 @@ def failure_message(result: Result, entry: LoadedScenario) -> str:
     else:
         lines += ["expected: every case runs, and agrees with itself", f"seen:     {result.reason}"]
         lines += [f"record:   {Path(run.log).parent.parent}" for run in result.runs[:1]]
-    return "\n".join([*lines, f"again:    {_rerun_command(result, entry)}"])
+    return "\n".join([*lines, f"again:    {_rerun_command(result, entry, results.target.name)}"])
 
 
-def _culprit(result: Result, entry: LoadedScenario) -> Run | None:
+def _culprit(result: ScenarioEntry, entry: LoadedScenario, on_reference: bool) -> RunEntry | None:
     symptom = reproducing_outcome(entry.scenario.symptom)
     for run in result.runs:
-        if run.case.kind in ("control", "fix") and run.outcome != Outcome.CLEAN:
+        if run.kind in ("control", "fix") and run.outcome != Outcome.CLEAN:
             return run
-        excused = run.outcome == Outcome.CLEAN and not result.on_reference
-        if run.case == FAULT and run.outcome != symptom and not excused:
+        excused = run.outcome == Outcome.CLEAN and not on_reference
+        if run.case == "fault" and run.outcome != symptom and not excused:
             return run
-    return next(iter(result.myths_not_disproved), None) if result.on_reference else None
+    return next(iter(result.myths_not_disproved), None) if on_reference else None
 
 
-def _expectation(run: Run, result: Result, entry: LoadedScenario) -> str:
-    if run.case == CONTROL or run.case.kind == "fix":
+def _expectation(run: RunEntry, entry: LoadedScenario, on_reference: bool) -> str:
+    if run.kind in ("control", "fix"):
         return f"{run.case} exits 0, and every rank reports the expected result"
-    if run.case == FAULT:
-        otherwise = "" if result.on_reference else ", or is clean"
+    if run.case == "fault":
+        otherwise = "" if on_reference else ", or is clean"
         return f"fault {describe(entry.scenario.symptom)}{otherwise}"
     return f"{run.case} still fails, since on the reference stack a myth must be disproved"
 
 
-def _rerun_command(result: Result, entry: LoadedScenario) -> str:
-    words = ["ddp-harness", "run", result.id, "--target", result.target]
+def _rerun_command(result: ScenarioEntry, entry: LoadedScenario, target: str) -> str:
+    words = ["ddp-harness", "run", result.id, "--target", target]
     if result.runtime:
         words += ["--runtime", result.runtime]
     if result.device == "cuda" and not result.gpus:
         words += ["--device", "cuda"]
-    if (repeat := sum(run.case == CONTROL for run in result.runs)) > 1:
+    if (repeat := sum(run.case == "control" for run in result.runs)) > 1:
         words += ["--repeat", str(repeat)]
     if not entry.path.is_relative_to(paths.bundled("scenarios").resolve()):
         words += ["--scenarios", str(entry.path.parent)]

@@ -12,7 +12,7 @@ from harness.core import typed_json
 from harness.core.errors import InputError, one_line
 from harness.diagnosis.outcome import Outcome
 from harness.host import locks, paths
-from harness.results.result import Result
+from harness.results.document import ScenarioEntry
 from harness.scenario.cases import gpus_of
 from harness.scenario.catalogue import LoadedScenario
 
@@ -50,18 +50,20 @@ def mark(entry: LoadedScenario) -> str | None:
     return None if run.verdict == "reproduced" else f"{run.verdict} when last run on a GPU"
 
 
-def ran_on_gpu(result: Result) -> bool:
+def ran_on_gpu(result: ScenarioEntry) -> bool:
     """A clean control has had its GPUs read back, and has computed the right result on them."""
     return result.gpus > 0 and any(run.outcome == Outcome.CLEAN for run in result.runs)
 
 
-def record(entry: LoadedScenario, result: Result, gpus: str, versions: Mapping[str, str]) -> None:
+def record(
+    entry: LoadedScenario, result: ScenarioEntry, gpus: str, versions: Mapping[str, str]
+) -> None:
     run = GpuRun(
         verdict=result.verdict.value,
         date=date.today().isoformat(),
         gpus=gpus,
         versions=dict(versions),
-        not_run=[str(case) for case, _ in result.not_run],
+        not_run=[one.case for one in result.not_run],
         digest=_digest(entry),
     )
     with locks.locked(locks.in_cache("gpu-runs")):  # xdist workers share the file

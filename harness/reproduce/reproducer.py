@@ -2,14 +2,16 @@
 
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import replace
 
 from harness.core.errors import HostError, InputError, Unsupported
 from harness.core.facts import Facts
 from harness.host.progress import Progress
 from harness.reproduce import gpu_runs
 from harness.reproduce.scenario_cases import ScenarioCases
-from harness.results.result import Result
-from harness.results.verdict import Decision, NotRun, Run, Verdict, decide
+from harness.results.document import ResultsFile, ScenarioEntry
+from harness.results.results_file import results_document
+from harness.results.verdict import Decision, Verdict
 from harness.runner.runner import Runner, Unprobeable
 from harness.runner.runners import Runners
 from harness.runner.store import Store
@@ -39,18 +41,22 @@ class Reproducer:
                 gpu_runs.check_recordable(entry)
         self._runners = Runners(target, runtime, entries, store, progress)
         self.target = self._runners.target
-        self.facts: Facts | None = None
+        self._facts: Facts | None = None
 
     def close(self) -> None:
         self._runners.close()
 
-    def judge(self, entry: LoadedScenario, repeat: int = 1) -> Result:
-        [result] = self.judge_all([entry], repeat)
+    def document(self, *results: ScenarioEntry) -> ResultsFile:
+        """A results file of these, with what is known of the target by now."""
+        return results_document(self.target, self._facts, results)
+
+    def judge(self, entry: LoadedScenario) -> ScenarioEntry:
+        [result] = self.judge_all([entry])
         return result
 
     def judge_all(
         self, entries: Sequence[LoadedScenario], repeat: int = 1
-    ) -> Generator[Result, None, None]:
+    ) -> Generator[ScenarioEntry, None, None]:
         """Each result once it is reached, in any order. Close it to stop what is under way.
 
         Raises HostError if the target cannot be built, which no scenario would survive.
@@ -61,59 +67,56 @@ class Reproducer:
             try:
                 runner = self._runner_for(Placement(entry.scenario, self._device))
             except Unsupported as error:
-                yield self._result(entry, decide([], not_run=[NotRun(FAULT, str(error))]))
+                yield self._result(entry, Decision(Verdict.UNSUPPORTED, str(error)))
             else:
                 runner.prepare()
                 ready.append((entry, runner))
         # Enough to keep the host busy. With more, each result would only come later.
-        at_once = max((min(b.room.jobs, int(b.room.cpus) + 1) for _, b in ready), default=1)
+        at_once = max((min(r.room.jobs, int(r.room.cpus) + 1) for _, r in ready), default=1)
         pool = ThreadPoolExecutor(at_once)
         try:
-            trials = [pool.submit(self._judge, entry, runner, repeat) for entry, runner in ready]
-            for trial in as_completed(trials):
-                yield trial.result()
+            futures = [pool.submit(self._judge, entry, runner, repeat) for entry, runner in ready]
+            for future in as_completed(futures):
+                yield future.result()
         finally:
             self._runners.cancel.set()
             pool.shutdown(cancel_futures=True)
             self._runners.cancel.clear()
 
-    def _judge(self, entry: LoadedScenario, runner: Runner, repeat: int) -> Result:
+    def _judge(self, entry: LoadedScenario, runner: Runner, repeat: int) -> ScenarioEntry:
         cases = ScenarioCases(entry, Placement(entry.scenario, self._device), runner, repeat)
         try:
-            decision = cases.conduct()
-            self.facts = runner.facts
+            decision = cases.judge()
+            self._facts = runner.facts
         except Unprobeable as failure:
             decision = failure.decision
             cases.runs.append(failure.run)
         except (HostError, InputError) as error:
             decision = Decision(Verdict.INCONCLUSIVE, str(error))
-        result = self._result(entry, decision, runner.runtime.name, cases.runs, cases.not_run)
+        result = replace(
+            self._result(entry, decision),
+            runtime=runner.runtime.name,
+            runs=tuple(cases.runs),
+            not_run=tuple(cases.not_run),
+        )
         # At once, so that an invocation which is cut short keeps what it has shown.
         if self._record and gpu_runs.ran_on_gpu(result):
             gpu_runs.record(entry, result, runner.runtime.describe_gpus(), runner.facts.versions)
         return result
 
-    def _result(
-        self,
-        entry: LoadedScenario,
-        decision: Decision,
-        runtime: str | None = None,
-        runs: Sequence[Run] = (),
-        not_run: Sequence[NotRun] = (),
-    ) -> Result:
-        return Result(
+    def _result(self, entry: LoadedScenario, decision: Decision) -> ScenarioEntry:
+        return ScenarioEntry(
             id=entry.scenario.id,
             title=entry.scenario.title,
-            target=self.target.name,
-            runtime=runtime,
             device=Placement(entry.scenario, self._device).device,
             gpus=gpus_of(entry.scenario),
             verdict=decision.verdict,
             reason=decision.reason,
             fixes={name: describe(fix) or name for name, fix in entry.scenario.fixes.items()},
-            workarounds=tuple(self.facts.workarounds(entry.scenario.unmask)) if self.facts else (),
-            runs=tuple(runs),
-            not_run=tuple(not_run),
+            workarounds=tuple(self._facts.workarounds(entry.scenario.unmask))
+            if self._facts
+            else (),
+            runs=(),
         )
 
     def _runner_for(self, placement: Placement) -> Runner:

@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from harness.core.errors import Unsupported
 from harness.core.record import Record
 from harness.diagnosis.outcome import Outcome, assess, reproducing_outcome
-from harness.results.verdict import Decision, NotRun, Run, decide
+from harness.results.runs import NotRunEntry, RunEntry
+from harness.results.verdict import Decision, decide
 from harness.runner.runner import Runner
 from harness.scenario.cases import CONTROL, FAULT, UNMASKED, Case, remedies
 from harness.scenario.catalogue import LoadedScenario
@@ -17,8 +18,8 @@ class ScenarioCases:
     def __init__(
         self, entry: LoadedScenario, placement: Placement, runner: Runner, repeat: int
     ) -> None:
-        self.runs: list[Run] = []
-        self.not_run: list[NotRun] = []
+        self.runs: list[RunEntry] = []
+        self.not_run: list[NotRunEntry] = []
         self._entry = entry
         self._scenario = entry.scenario
         self._placement = placement
@@ -26,7 +27,7 @@ class ScenarioCases:
         self._repeat = repeat
         self._control: Record | None = None
 
-    def conduct(self) -> Decision:
+    def judge(self) -> Decision:
         facts = self._runner.facts
         lacking = facts.lacking(self._placement.needs)
         workarounds = facts.workarounds(self._scenario.unmask)
@@ -46,24 +47,25 @@ class ScenarioCases:
         )
 
     def _run(self, *cases: Case) -> set[Outcome]:
-        """Side by side, as far as they are admitted, and noted in the order given."""
+        """Runs them side by side, and returns their outcomes: none if any could not be run."""
         with ThreadPoolExecutor(self._runner.room.jobs) as pool:
             for ends in pool.map(self._repeats, cases):
-                self.runs += [end for end in ends if isinstance(end, Run)]
-                self.not_run += [end for end in ends if isinstance(end, NotRun)]
-        if any(case in cases for case, _ in self.not_run):
+                self.runs += [end for end in ends if isinstance(end, RunEntry)]
+                self.not_run += [end for end in ends if isinstance(end, NotRunEntry)]
+        names = set(map(str, cases))
+        if any(one.case in names for one in self.not_run):
             return set()
-        return {run.outcome for run in self.runs if run.case in cases}
+        return {run.outcome for run in self.runs if run.case in names}
 
-    def _repeats(self, case: Case) -> Sequence[Run | NotRun]:
+    def _repeats(self, case: Case) -> Sequence[RunEntry | NotRunEntry]:
         conditions = self._placement.conditions(case)
         peak = self._control.peak_memory if self._control else None
-        runs: list[Run] = []
+        runs: list[RunEntry] = []
         for index in range(self._repeat):
             try:
                 record = self._runner.run(self._entry, conditions, peak, index)
             except Unsupported as error:
-                return [*runs, NotRun(case, str(error))]
+                return [*runs, NotRunEntry(case=str(case), reason=str(error))]
             finding = assess(record, self._scenario.symptom, self._control)
             runs.append(self._runner.summarise(case, record, finding))
         if case == CONTROL:

@@ -10,42 +10,15 @@ from typing import Literal
 from harness.core.facts import BakedSetting
 from harness.diagnosis.outcome import Outcome
 from harness.profiles.profile import Edit
-from harness.results.result import Status, exit_code, is_reference, status_of
+from harness.results.result import Status, exit_code
+from harness.results.runs import NotRunEntry, RunEntry
 from harness.results.verdict import Verdict
-from harness.scenario.devices import Device
+from harness.scenario.devices import CUDA_REFERENCE, REFERENCE, Device
 
 FORMAT: Literal[1] = 1
 # The ids that are no scenario's.
 COMMAND_ID = "command"
 NOTHING_JUDGED = "nothing-judged"
-
-
-@dataclass(frozen=True, kw_only=True)
-class RunEntry:
-    """One container. Sizes are bytes; `log` is the path of its output.
-
-    `samples` are [seconds, shm, memory], thinned with their peaks kept; of the repeats of a case
-    that end alike, only the first three have them. `lines` are those of the log that matter.
-    """
-
-    case: str
-    outcome: Outcome
-    detail: str = ""
-    exit_code: int | None
-    seconds: float
-    log: str
-    lines: tuple[str, ...] = ()
-    shm_limit: int | None = None
-    memory_limit: int | None = None
-    samples: tuple[tuple[float, int, int | None], ...] = ()
-
-
-@dataclass(frozen=True, kw_only=True)
-class NotRunEntry:
-    """A case that the host could not run."""
-
-    case: str
-    reason: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +40,11 @@ class ScenarioEntry:
     workarounds: tuple[str, ...] = ()
     runs: tuple[RunEntry, ...]
     not_run: tuple[NotRunEntry, ...] = ()
+
+    @property
+    def myths_not_disproved(self) -> list[RunEntry]:
+        undisproved = (Outcome.CLEAN, Outcome.INVALID)
+        return [run for run in self.runs if run.kind == "myth" and run.outcome in undisproved]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -209,10 +187,31 @@ class ResultsFile:
     incomplete: IncompleteEntry | None = None
     shard: ShardEntry | None = None
 
-    def status_of(self, scenario: ScenarioEntry) -> Status:
-        myths = [run.outcome for run in scenario.runs if run.case.startswith("myth[")]
-        on_reference = is_reference(self.target.name, scenario.device, scenario.gpus)
-        return status_of(scenario.verdict, on_reference and not self.gate, myths)
+    def is_reference_of(self, scenario: ScenarioEntry) -> bool:
+        """A scenario has one reference stack, but none in a gate or once --device has moved it."""
+        if self.gate or (scenario.device != "cpu" and not scenario.gpus):
+            return False
+        return self.target.name == (CUDA_REFERENCE if scenario.gpus else REFERENCE)
+
+    def status_of(self, entry: ScenarioEntry | FindingEntry) -> Status:
+        """On the reference stack it is the scenario that is under test, not the target."""
+        verdict = entry.verdict
+        if verdict in (Verdict.UNSUPPORTED, Verdict.BLOCKED):
+            return Status.SKIP
+        if verdict == Verdict.INCONCLUSIVE:
+            return Status.CANNOT_TELL
+        if isinstance(entry, ScenarioEntry) and self.is_reference_of(entry):
+            is_sound = verdict == Verdict.REPRODUCED and not entry.myths_not_disproved
+            return Status.PASS if is_sound else Status.FAIL
+        if verdict == Verdict.NOT_APPLICABLE:
+            return Status.SKIP
+        is_bad = verdict in (Verdict.BROKEN, Verdict.FIX_FAILED, Verdict.FAILED)
+        return Status.FAIL if is_bad else Status.PASS
+
+    @property
+    def entries(self) -> list[ScenarioEntry | FindingEntry]:
+        """All that has a verdict."""
+        return [*self.scenarios, *(self.gate.findings if self.gate else ())]
 
     @property
     def is_one_of_several(self) -> bool:
@@ -221,10 +220,8 @@ class ResultsFile:
 
     @property
     def statuses(self) -> list[Status]:
-        findings = self.gate.findings if self.gate else ()
-        of_findings = [status_of(finding.verdict, on_reference=False) for finding in findings]
         of_the_rest = [Status.CANNOT_TELL] if self.incomplete else []
-        return [*map(self.status_of, self.scenarios), *of_findings, *of_the_rest]
+        return [*map(self.status_of, self.entries), *of_the_rest]
 
     @property
     def exit_code(self) -> int:

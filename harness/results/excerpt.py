@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from harness.core.record import Record, Sample
 from harness.diagnosis.outcome import Finding, Outcome
-from harness.results.verdict import Run
+from harness.results.runs import RunEntry
 from harness.scenario.cases import Case
 
 _LINE_WIDTH = 400
@@ -16,14 +16,14 @@ _SCAFFOLDING = re.compile(
 _SAMPLE_GROUPS = 40
 
 
-def run_of(case: Case, record: Record, finding: Finding, log: str) -> Run:
-    return Run(
-        case,
-        finding.outcome,
-        _clipped(finding.detail),
-        record.exit_code,
-        record.seconds,
-        log,
+def run_of(case: Case, record: Record, finding: Finding, log: str) -> RunEntry:
+    return RunEntry(
+        case=str(case),
+        outcome=finding.outcome,
+        detail=_clipped(finding.detail),
+        exit_code=record.exit_code,
+        seconds=record.seconds,
+        log=log,
         lines=() if finding.outcome == Outcome.CLEAN else telling_lines(record, finding.detail),
         shm_limit=record.spec.limits.shm,
         memory_limit=record.spec.limits.memory,

@@ -1,22 +1,13 @@
-"""Turns results into the results file, which docs/results.md describes."""
+"""Makes the results file, which docs/results.md describes, and its JSON."""
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import fields, is_dataclass
+from collections.abc import Sequence
+from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 from harness.core.facts import Facts
-from harness.results.document import (
-    FORMAT,
-    NotRunEntry,
-    ResultsFile,
-    RunEntry,
-    ScenarioEntry,
-    TargetEntry,
-)
-from harness.results.result import Result
-from harness.results.verdict import Run
+from harness.results.document import FORMAT, ResultsFile, ScenarioEntry, TargetEntry
 from harness.targets.protocol import Target
 
 # Why a file that is written along the way is incomplete.
@@ -24,7 +15,9 @@ UNDER_WAY = "it was killed, or is still running"
 _SAMPLED_REPEATS = 3
 
 
-def results_document(target: Target, facts: Facts | None, results: Sequence[Result]) -> ResultsFile:
+def results_document(
+    target: Target, facts: Facts | None, entries: Sequence[ScenarioEntry]
+) -> ResultsFile:
     facts = facts or Facts(python="")
     return ResultsFile(
         format=FORMAT,
@@ -35,33 +28,18 @@ def results_document(target: Target, facts: Facts | None, results: Sequence[Resu
             features=tuple(sorted(facts.features)),
             settings=tuple(facts.baked),
         ),
-        scenarios=tuple(map(scenario_entry, results)),
+        scenarios=tuple(map(_with_fewer_samples, entries)),
     )
 
 
-def scenario_entry(result: Result) -> ScenarioEntry:
-    return ScenarioEntry(
-        id=result.id,
-        title=result.title,
-        verdict=result.verdict,
-        reason=result.reason,
-        runtime=result.runtime,
-        device=result.device,
-        gpus=result.gpus,
-        fixes=dict(result.fixes),
-        workarounds=result.workarounds,
-        runs=tuple(_run_entries(result.runs)),
-        not_run=tuple(NotRunEntry(case=str(case), reason=why) for case, why in result.not_run),
-    )
-
-
-def _run_entries(runs: Sequence[Run]) -> Iterator[RunEntry]:
+def _with_fewer_samples(scenario: ScenarioEntry) -> ScenarioEntry:
     """Samples are most of a file, and many repeats would take it past what may be read."""
-    seen = Counter[object]()
-    for run in runs:
+    seen, runs = Counter[object](), []
+    for run in scenario.runs:
         seen[run.case, run.outcome] += 1
-        samples = run.samples if seen[run.case, run.outcome] <= _SAMPLED_REPEATS else ()
-        yield RunEntry(**{**vars(run), "case": str(run.case), "samples": samples})
+        is_sampled = seen[run.case, run.outcome] <= _SAMPLED_REPEATS
+        runs.append(run if is_sampled else replace(run, samples=()))
+    return replace(scenario, runs=tuple(runs))
 
 
 def to_json(document: Any, indent: int | None = 2) -> str:

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
 
-from harness.core.record import Sample
 from harness.diagnosis.outcome import Outcome
-from harness.scenario.cases import CONTROL, FAULT, UNMASKED, Case
+from harness.results.runs import NotRunEntry, RunEntry
+
+Run = RunEntry
 
 
 class Verdict(str, Enum):
@@ -28,64 +28,41 @@ class Verdict(str, Enum):
     BLOCKED = "blocked"
 
 
-@dataclass(frozen=True)
-class Run:
-    """What the verdict and the reports need of one record."""
-
-    case: Case
-    outcome: Outcome
-    detail: str = ""
-    exit_code: int | None = None
-    seconds: float = 0.0
-    log: str = ""
-    lines: tuple[str, ...] = ()
-    shm_limit: int | None = None
-    memory_limit: int | None = None
-    samples: tuple[Sample, ...] = ()
-
-
-class NotRun(NamedTuple):
-    """A case that this host cannot run."""
-
-    case: Case
-    reason: str
-
-
 class Decision(NamedTuple):
     verdict: Verdict
     reason: str
 
 
 def decide(
-    runs: Sequence[Run],
+    runs: Sequence[RunEntry],
     *,
     symptom: Outcome = Outcome.SYMPTOM,
     lacking: Sequence[str] = (),
-    not_run: Sequence[NotRun] = (),
+    not_run: Sequence[NotRunEntry] = (),
     workarounds: Sequence[str] = (),
 ) -> Decision:
     """`symptom` is the outcome that the scenario declares as its failure."""
     if lacking:
         return Decision(Verdict.NOT_APPLICABLE, f"the target lacks {', '.join(lacking)}")
-    for case, reason in not_run:
-        if case in (CONTROL, FAULT):
-            return Decision(Verdict.UNSUPPORTED, reason)
+    for entry in not_run:
+        if entry.case in ("control", "fault"):
+            return Decision(Verdict.UNSUPPORTED, entry.reason)
     for run in runs:
         # An invalid run is the host's failure, and says nothing against the target.
-        if run.case == CONTROL and run.outcome not in (Outcome.CLEAN, Outcome.INVALID):
+        if run.case == "control" and run.outcome not in (Outcome.CLEAN, Outcome.INVALID):
             return Decision(Verdict.BROKEN, _ended(run))
     if doubt := _doubt(runs, symptom):
         return Decision(Verdict.INCONCLUSIVE, doubt)
-    showing = [run.case for run in runs if run.outcome == symptom]
-    if failed := sorted({str(case) for case in showing if case.kind == "fix"}):
+    showing = [run for run in runs if run.outcome == symptom]
+    if failed := sorted({run.case for run in showing if run.kind == "fix"}):
         return Decision(Verdict.FIX_FAILED, f"the symptom still shows with {', '.join(failed)}")
-    if FAULT in showing:
+    if any(run.case == "fault" for run in showing):
         return Decision(Verdict.REPRODUCED, _reproduced(runs, symptom))
     return _after_clean_fault(runs, symptom, ", ".join(workarounds) or "a workaround")
 
 
-def _after_clean_fault(runs: Sequence[Run], symptom: Outcome, setting: str) -> Decision:
-    unmasked = next((run for run in runs if run.case == UNMASKED), None)
+def _after_clean_fault(runs: Sequence[RunEntry], symptom: Outcome, setting: str) -> Decision:
+    unmasked = next((run for run in runs if run.case == "unmasked"), None)
     if unmasked and unmasked.outcome == symptom:
         return Decision(Verdict.MITIGATED, f"the target sets {setting}, and still needs it")
     reason = f"the fault was in force, and the run was clean{_times(runs)}"
@@ -94,14 +71,14 @@ def _after_clean_fault(runs: Sequence[Run], symptom: Outcome, setting: str) -> D
     return Decision(Verdict.NOT_REPRODUCED, reason)
 
 
-def _doubt(runs: Sequence[Run], symptom: Outcome) -> str | None:
-    outcomes: dict[Case, list[Outcome]] = {}
+def _doubt(runs: Sequence[RunEntry], symptom: Outcome) -> str | None:
+    outcomes: dict[str, list[Outcome]] = {}
     for run in runs:
-        decisive = run.case.kind in ("control", "fault", "fix")
+        decisive = run.kind in ("control", "fault", "fix")
         if decisive and run.outcome not in (Outcome.CLEAN, symptom):
             return _ended(run)
         outcomes.setdefault(run.case, []).append(run.outcome)
-    for case in (CONTROL, FAULT):
+    for case in ("control", "fault"):
         if case not in outcomes:
             return f"{case} has no result"
     for case, seen in outcomes.items():
@@ -111,8 +88,8 @@ def _doubt(runs: Sequence[Run], symptom: Outcome) -> str | None:
     return None
 
 
-def _reproduced(runs: Sequence[Run], symptom: Outcome) -> str:
-    fixes = len({run.case for run in runs if run.case.kind == "fix"})
+def _reproduced(runs: Sequence[RunEntry], symptom: Outcome) -> str:
+    fixes = len({run.case for run in runs if run.kind == "fix"})
     times = _times(runs)
     showed = f"the symptom showed{times}"
     if symptom == Outcome.NOISY:
@@ -120,11 +97,11 @@ def _reproduced(runs: Sequence[Run], symptom: Outcome) -> str:
     return f"{showed}; {fixes} {'fix' if fixes == 1 else 'fixes'} proved"
 
 
-def _times(runs: Sequence[Run]) -> str:
+def _times(runs: Sequence[RunEntry]) -> str:
     """By now the repeats are known to agree."""
-    repeats = sum(run.case == FAULT for run in runs)
+    repeats = sum(run.case == "fault" for run in runs)
     return f" {repeats} of {repeats} times" if repeats > 1 else ""
 
 
-def _ended(run: Run) -> str:
+def _ended(run: RunEntry) -> str:
     return f"{run.case} ended as {run.outcome.value}" + (f": {run.detail}" if run.detail else "")

@@ -9,7 +9,6 @@ from harness.core.errors import HostError, InputError, unknown
 from harness.host.progress import Progress
 from harness.reproduce.reproducer import Reproducer
 from harness.results.document import ScenarioEntry
-from harness.results.results_file import scenario_entry
 from harness.results.verdict import Verdict
 from harness.runner.store import Store
 from harness.scenario.catalogue import LoadedScenario, without_myths
@@ -104,7 +103,7 @@ class Bisector:
         reproducer = Reproducer(target, self._runtime, [self._entry], self._store, self._progress)
         with closing(reproducer):
             try:
-                return scenario_entry(reproducer.judge(self._entry))
+                return reproducer.judge(self._entry)
             except HostError as error:  # one download that fails must not cost the whole search
                 name, verdict = self._entry.scenario.id, Verdict.INCONCLUSIVE
                 return ScenarioEntry(id=name, verdict=verdict, reason=error.cause, runs=())

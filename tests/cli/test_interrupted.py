@@ -20,7 +20,6 @@ from harness.gate.options import read_options
 from harness.reproduce.reproducer import Reproducer
 from harness.results import merging
 from harness.results.document import IncompleteEntry, ScenarioEntry, ShardEntry
-from harness.results.result import Result
 from harness.results.results_file import to_json
 from harness.results.verdict import Verdict
 from support import BARE, COMMAND, declare, verdicts, wait_until
@@ -110,7 +109,7 @@ def test_sigkill_leaves_the_verdicts_among_the_records():
 def test_a_host_error_halfway_keeps_the_verdicts_in_order(verdict, code, monkeypatch):
     def judge_all(self, entries, repeat):
         for entry in (entries[2], entries[0]):
-            yield Result(id=entry.scenario.id, target=TARGET, verdict=verdict, reason="why")
+            yield ScenarioEntry(id=entry.scenario.id, verdict=verdict, reason="why", runs=())
         raise HostError("the engine is gone", "Start it.")
 
     monkeypatch.setattr(Reproducer, "judge_all", judge_all)

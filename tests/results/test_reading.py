@@ -1,6 +1,7 @@
 import json
 from dataclasses import replace
 from datetime import date
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -16,12 +17,11 @@ from harness.reports.html import to_html
 from harness.reports.junit import to_junit
 from harness.reports.markdown import to_markdown
 from harness.reports.summary import summarise
-from harness.results.document import Waiver
+from harness.results.document import ScenarioEntry, Waiver
 from harness.results.reading import read_results
-from harness.results.result import Result
 from harness.results.results_file import results_document, to_json
-from harness.results.verdict import Run, Verdict
-from harness.scenario.cases import FAULT
+from harness.results.runs import RunEntry
+from harness.results.verdict import Verdict
 
 WAIVER = Waiver(id="shm", reason="known", expires=date(2027, 1, 31))
 RESULTS = replace(results(shm="reproduced"), waivers=(WAIVER,))
@@ -116,9 +116,9 @@ def test_an_edit_is_either_refused_or_rendered_in_every_format(data, value):
 
 def test_a_run_of_many_repeats_is_written_so_that_it_can_be_read():
     samples = tuple(Sample(index, index, index) for index in range(120))
-    runs = [Run(FAULT, Outcome.SYMPTOM, samples=samples)] * 5000
-    runs.append(Run(FAULT, Outcome.TIMEOUT, samples=samples))
-    result = Result(id="one", target="t", verdict=Verdict.INCONCLUSIVE, reason="", runs=tuple(runs))
+    fault = partial(RunEntry, case="fault", exit_code=None, seconds=0.0, log="", samples=samples)
+    runs = (*[fault(outcome=Outcome.SYMPTOM)] * 5000, fault(outcome=Outcome.TIMEOUT))
+    result = ScenarioEntry(id="one", verdict=Verdict.INCONCLUSIVE, reason="", runs=runs)
     document = results_document(SimpleNamespace(name="t", digest="d"), None, [result])
     Path("many.json").write_text(to_json(document))
     [scenario] = read_results(Path("many.json")).scenarios

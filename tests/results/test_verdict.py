@@ -3,17 +3,28 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.diagnosis.outcome import Outcome
-from harness.results.result import Result, Status, exit_code
-from harness.results.verdict import NotRun, Run, Verdict, decide
-from harness.scenario.cases import CONTROL, FAULT, UNMASKED, Case
+from harness.results.document import ScenarioEntry
+from harness.results.merging import unprobed
+from harness.results.result import Status, exit_code
+from harness.results.runs import NotRunEntry, RunEntry
+from harness.results.verdict import Verdict, decide
 
-FIX, MYTH = Case("fix", "a"), Case("myth", "b")
+CONTROL, FAULT, UNMASKED, FIX, MYTH = "control", "fault", "unmasked", "fix[a]", "myth[b]"
 CASES = {"control": CONTROL, "fault": FAULT, "unmasked": UNMASKED, "fix": FIX, "myth": MYTH}
+
+
+def run_of(case, outcome):
+    return RunEntry(case=case, outcome=outcome, exit_code=None, seconds=0.0, log="")
+
+
+def status(verdict, target, runs=()):
+    entry = ScenarioEntry(id="x", verdict=Verdict(verdict), reason="", runs=tuple(runs))
+    return unprobed(target).status_of(entry)
 
 
 def runs(text):
     pairs = (word.split("=") for word in text.split())
-    return [Run(CASES[case], Outcome(outcome)) for case, outcome in pairs]
+    return [run_of(CASES[case], Outcome(outcome)) for case, outcome in pairs]
 
 
 @pytest.mark.parametrize(
@@ -53,7 +64,7 @@ def test_noise_is_the_symptom_where_the_scenario_says_so():
 
 def test_what_cannot_run():
     seen = runs("control=clean fault=symptom")
-    fault, fix = [NotRun(FAULT, "no cgroup")], [NotRun(FIX, "no cgroup")]
+    fault, fix = ([NotRunEntry(case=case, reason="no cgroup")] for case in (FAULT, FIX))
     assert decide(seen[:1], not_run=fault) == (Verdict.UNSUPPORTED, "no cgroup")
     assert decide(seen, not_run=fix).verdict == Verdict.REPRODUCED
     assert decide([], lacking=["ucx"], not_run=fault) == ("not-applicable", "the target lacks ucx")
@@ -66,12 +77,12 @@ def test_a_workaround_is_named_whatever_comes_of_unmasking(unmasked):
 
 
 LIKELY = st.sampled_from([Outcome.CLEAN, Outcome.SYMPTOM]) | st.sampled_from(Outcome)
-REMEDIES = st.lists(st.builds(Run, st.sampled_from([*CASES.values()]), LIKELY), max_size=3)
+REMEDIES = st.lists(st.builds(run_of, st.sampled_from([*CASES.values()]), LIKELY), max_size=3)
 
 
 @given(LIKELY, LIKELY, REMEDIES, st.randoms())
 def test_reproduced_needs_all_of_its_proof_in_whatever_order(control, fault, more, random):
-    seen = [Run(CONTROL, control), Run(FAULT, fault), *more]
+    seen = [run_of(CONTROL, control), run_of(FAULT, fault), *more]
     verdict = decide(seen).verdict
     if verdict == Verdict.REPRODUCED:
         wanted = {CONTROL: Outcome.CLEAN, FAULT: Outcome.SYMPTOM, FIX: Outcome.CLEAN}
@@ -82,8 +93,8 @@ def test_reproduced_needs_all_of_its_proof_in_whatever_order(control, fault, mor
 
 @given(st.sampled_from(Outcome))
 def test_an_image_that_got_better_is_never_red(unmasked):
-    seen = [*runs("control=clean fault=clean"), Run(UNMASKED, unmasked)]
-    assert Result(id="x", target="t", **decide(seen)._asdict()).status == Status.PASS
+    seen = [*runs("control=clean fault=clean"), run_of(UNMASKED, unmasked)]
+    assert status(decide(seen).verdict, "t") == Status.PASS
 
 
 @pytest.mark.parametrize(
@@ -100,9 +111,16 @@ def test_an_image_that_got_better_is_never_red(unmasked):
     ],
 )
 def test_status(verdict, elsewhere, on_reference):
-    fields = {"id": "x", "verdict": Verdict(verdict), "reason": ""}
-    assert Result(**fields, target="t").status == elsewhere
-    assert Result(**fields, target="stack:reference").status == on_reference
+    assert status(verdict, "t") == elsewhere
+    assert status(verdict, "stack:reference") == on_reference
+
+
+@pytest.mark.parametrize(
+    ("myth", "on_reference"), [("symptom", "pass"), ("clean", "fail"), ("invalid", "fail")]
+)
+def test_a_myth_must_be_disproved_on_the_reference_only(myth, on_reference):
+    assert status("reproduced", "t", runs(f"myth={myth}")) == "pass"
+    assert status("reproduced", "stack:reference", runs(f"myth={myth}")) == on_reference
 
 
 @pytest.mark.parametrize(
