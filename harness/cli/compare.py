@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from harness.cli import completion
-from harness.cli.keeper import Keeper, Verdicts
+from harness.cli.deferred import DeferredError
 from harness.cli.options import JsonFile, Only, Runtime, ScenarioFolders
 from harness.cli.outputs import HtmlFile, JunitFile, MarkdownFile, Outputs
 from harness.core.errors import InputError, unknown
@@ -19,6 +19,7 @@ from harness.reports.comparison_summary import summarise_comparison
 from harness.reports.terminal import print_report
 from harness.reproduce.reproducer import Reproducer
 from harness.results.document import ResultsFile
+from harness.results.writer import ResultsWriter
 from harness.runner.store import Store
 from harness.scenario import catalogue
 from harness.upgrades import comparison
@@ -51,14 +52,14 @@ def compare(
         way_out = f"Compare it with another gate's results, or run `gate --baseline {gates[0]}`."
         raise InputError(f"{gates[0]} holds a gate's results, and the other side does not", way_out)
     store = Store(paths.new_invocation_folder(Path.cwd()))
-    keeper = Keeper(outputs, store.folder)
+    deferred = DeferredError()
     if targets := [name for name in dict.fromkeys((old, new)) if name not in sides]:
         entries = _entries(catalogue.discover(folders or ()), only or (), [*sides.values()])
         kept_as = {name: "old.json" if name == old else "new.json" for name in targets}
-        sides |= _run(kept_as, runtime, entries, store, keeper)
+        sides |= _run(kept_as, runtime, entries, store, deferred)
     compared = comparison.compare(sides[old], sides[new])
     report = summarise_comparison(compared)
-    with keeper.finishing(compared, report):
+    with deferred.finishing(outputs, compared, report):
         if store.folder.exists():
             to_stderr(f"records: {store.folder.relative_to(Path.cwd())}")
         # Both targets' runs would bury the differences, and the other formats have them.
@@ -106,19 +107,21 @@ def _run(
     runtime: str,
     entries: Sequence[catalogue.LoadedScenario],
     store: Store,
-    keeper: Keeper,
+    deferred: DeferredError,
 ) -> dict[str, ResultsFile]:
     """`targets` has the name under which each one's results are kept among the records."""
     # Both are resolved first, so that a slip in NEW does not wait for OLD's runs.
-    sides = {
-        name: Verdicts(Reproducer(name, runtime, entries, store, to_stderr), entries)
-        for name in targets
+    reproducers = {name: Reproducer(name, runtime, entries, store, to_stderr) for name in targets}
+    ids = [entry.scenario.id for entry in entries]
+    writers = {
+        name: ResultsWriter(reproducer.document(), ids, copy=store.folder / targets[name])
+        for name, reproducer in reproducers.items()
     }
-    with keeper.working():
-        for name, side in sides.items():
-            with closing(side.reproducer), closing(side.reproducer.judge_all(entries)) as results:
+    with deferred:
+        for name, writer in writers.items():
+            with closing(reproducers[name]) as side, closing(side.judge_all(entries)) as results:
                 for result in results:
-                    side.add(result)
-                    keeper.record(keeper.marked(side.document(), side.ids), targets[name])
-                    to_stderr(f"{result.id}: {result.verdict.value} ({name}); {side.progress}")
-    return {name: keeper.marked(side.document(), side.ids) for name, side in sides.items()}
+                    writer.add(side.document(result))
+                    to_stderr(f"{result.id}: {result.verdict.value} ({name}); {writer.progress}")
+            writer.finish()
+    return {name: writer.marked(deferred.reason) for name, writer in writers.items()}

@@ -8,14 +8,8 @@ from typing import Annotated
 import typer
 
 from harness.cli import completion
-from harness.cli.keeper import Keeper
-from harness.cli.options import (
-    JsonFile,
-    Only,
-    Runtime,
-    ScenarioFolders,
-    write_json,
-)
+from harness.cli.deferred import DeferredError
+from harness.cli.options import JsonFile, Only, Runtime, ScenarioFolders, write_json
 from harness.cli.outputs import HtmlFile, JunitFile, MarkdownFile, Outputs
 from harness.cli.own_command import CommandTimeout, Copies, own_command
 from harness.core.errors import HostError, InputError
@@ -28,6 +22,7 @@ from harness.reports.terminal import print_report
 from harness.results.destination import check_output_file
 from harness.results.document import COMMAND_ID, ResultsFile
 from harness.results.results_file import results_document
+from harness.results.writer import ResultsWriter
 from harness.runner.runners import Runners
 from harness.runner.store import Store
 from harness.scenario import catalogue
@@ -105,20 +100,14 @@ def gate(
     store = Store(paths.new_invocation_folder(Path.cwd()))
     runners = Runners(target, runtime, known, store, to_stderr)
     wanted = [*(entry.scenario.id for entry in entries), *(COMMAND_ID for _ in commands)]
-    keeper = Keeper(outputs, store.folder)
-    results = results_document(runners.target, None, [])
-
-    def keep(so_far: ResultsFile) -> None:
-        nonlocal results
-        results = so_far
-        keeper.checkpoint(so_far, wanted)
-
-    with keeper.working(), closing(Gate(runners, known, options, to_stderr)) as judge:
-        results = judge.judge([*entries, *commands], left_out, keep)
-    results = keeper.marked(results, wanted)
-    keeper.record(results)
+    empty, deferred = results_document(runners.target, None, []), DeferredError()
+    writer = ResultsWriter(empty, wanted, file=json_file, copy=store.folder / "results.json")
+    with deferred, closing(runners):
+        judge = Gate(runners, known, options, to_stderr).judge
+        writer.update(judge([*entries, *commands], left_out, writer.update))
+    results = writer.finish(deferred.reason)
     report = summarise([results])
-    with keeper.finishing(results, report):
+    with deferred.finishing(outputs, results, report):
         if accept and baseline:
             _accept(baseline, results, options.policy.baseline)
         print_report(report, outputs.console())

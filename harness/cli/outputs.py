@@ -12,12 +12,12 @@ from harness.reports.report import Report
 from harness.results.destination import (
     STANDARD_OUTPUT,
     check_outputs,
-    drop_earlier,
     earlier,
     set_aside,
-    write_output,
+    write_final,
 )
 from harness.results.result import Status
+from harness.results.results_file import to_json
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -43,7 +43,7 @@ class Outputs:
     html: str | None = None
 
     def check(self, *inputs: Path) -> None:
-        """Before the work, not after it. `inputs` are files that must not be overwritten."""
+        """Raises InputError if one cannot be written, or would overwrite one of `inputs`."""
         given = [(f"--{name}", file) for name, file in vars(self).items() if file is not None]
         check_outputs(given, inputs)
 
@@ -61,13 +61,11 @@ class Outputs:
         return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
     def write(self, document: object, report: Report, *, is_whole: bool = True) -> None:
-        """Each that can be written, before it raises for any that cannot."""
+        """Writes each that can be written, and then raises for any that cannot."""
         failures: dict[str, OSError] = {}
         for file, text in self._rendered(document, report):
             try:
-                write_output(file, text)
-                if is_whole:
-                    drop_earlier(file)
+                write_final(file, text, is_whole=is_whole)
             except OSError as error:
                 failures[file] = error
         if failures:
@@ -75,8 +73,6 @@ class Outputs:
 
     def _rendered(self, document: object, report: Report) -> Iterator[tuple[str, str]]:
         if self.json:
-            from harness.results.results_file import to_json
-
             yield self.json, to_json(document)
         if self.junit:
             from harness.reports.junit import to_junit

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from harness.cli import completion, own_fix
-from harness.cli.keeper import Keeper, Verdicts
+from harness.cli.deferred import DeferredError
 from harness.cli.options import JsonFile, Runtime, ScenarioFolders
 from harness.cli.outputs import HtmlFile, JunitFile, MarkdownFile, Outputs
 from harness.core.errors import InputError
@@ -23,6 +22,7 @@ from harness.reproduce import gpu_runs
 from harness.reproduce.reproducer import Reproducer
 from harness.results.document import ResultsFile, ShardEntry
 from harness.results.result import Status
+from harness.results.writer import ResultsWriter
 from harness.runner.store import Store
 from harness.scenario import catalogue
 from harness.scenario.cases import gpus_of
@@ -115,33 +115,28 @@ def run(
     # It is told of every shard's scenarios, so that each shard probes the target alike.
     reproducer = Reproducer(name, runtime, entries, store, to_stderr, device=device, record=record)
     mine, label = _share(entries, part, reproducer.target.name)
-    verdicts, keeper = Verdicts(reproducer, mine), Keeper(outputs, store.folder)
     by_id, console = {entry.scenario.id: entry for entry in mine}, outputs.console()
-
-    def so_far() -> ResultsFile:
-        return replace(verdicts.document(), shard=label)
-
+    copy, deferred = store.folder / "results.json", DeferredError()
+    writer = ResultsWriter(reproducer.document(), [*by_id], shard=label, file=json_file, copy=copy)
     with (
-        keeper.working(),
+        deferred,
         closing(reproducer),
         closing(reproducer.judge_all(mine, repeat)) as results,
-        console.status(verdicts.progress, spinner="line") as spinner,
+        console.status(writer.progress, spinner="line") as spinner,
     ):
-        keeper.checkpoint(so_far(), verdicts.ids)
+        writer.checkpoint()
         for result in results:
-            verdicts.add(result)
-            keeper.checkpoint(so_far(), verdicts.ids)
-            _print_result(reproducer.document(result), by_id[result.id], console, fix)
-            spinner.update(verdicts.progress)
+            writer.add(alone := reproducer.document(result))
+            _print_result(alone, by_id[result.id], console, fix)
+            spinner.update(writer.progress)
             if len(mine) > 1 and not console.is_terminal:
-                to_stderr(verdicts.progress)
-    document = keeper.marked(so_far(), verdicts.ids)
-    keeper.record(document)
-    with keeper.finishing(document, summarise([document])):
+                to_stderr(writer.progress)
+    document = writer.finish(deferred.reason)
+    with deferred.finishing(outputs, document, summarise([document])):
         code = _conclude(document, console, is_saved=json_file is not None)
         if store.folder.exists():
             console.out(f"records: {store.folder.relative_to(Path.cwd())}")
-    untried = fix and any(map(own_fix.why_untried, verdicts.results))
+    untried = fix and any(map(own_fix.why_untried, document.scenarios))
     raise typer.Exit(code or (3 if untried else 0))
 
 

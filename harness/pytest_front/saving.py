@@ -1,6 +1,5 @@
 """`--json`: a results file for each target, as `run` writes it, kept up after each scenario."""
 
-from contextlib import suppress
 from dataclasses import replace
 
 import pytest
@@ -10,13 +9,15 @@ from harness.core.errors import InputError, one_line
 from harness.pytest_front.judges import shard_of, targets_of
 from harness.pytest_front.summary import Judgement, Summary
 from harness.results import destination, merging
-from harness.results.document import IncompleteEntry, ResultsFile, ScenarioEntry, ShardEntry
+from harness.results.document import ResultsFile, ScenarioEntry, ShardEntry
 from harness.results.reading import MOST_BYTES
-from harness.results.results_file import UNDER_WAY, to_json
+from harness.results.results_file import to_json
 from harness.results.verdict import Verdict
+from harness.results.writer import ResultsWriter
 
 _RESULTS = TypeAdapter(ResultsFile)
 _FINISHED = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
+_LOST = "a test ended in an error, or its worker was lost"
 
 
 class Saver:
@@ -26,13 +27,17 @@ class Saver:
         self._config = config
         self._summary = summary
         self._files = _claimed(config)
-        self._pieces: dict[str, dict[str, ResultsFile]] = {target: {} for target in self._files}
+        self._writers = {
+            target: ResultsWriter(merging.unprobed(target), file=file)
+            for target, file in self._files.items()
+        }
         self._tests: dict[tuple[str, str], str] = {}
         self._troubles: list[str] = []
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self) -> None:
-        self._checkpoint(*self._files)
+        for target in self._files:
+            self._writer(target).checkpoint()
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
@@ -53,8 +58,7 @@ class Saver:
 
     def _keep(self, piece: ResultsFile, target: str, name: str, test: str) -> None:
         if self._tests.setdefault((target, name), test) == test:
-            self._pieces[target][name] = piece
-            self._checkpoint(target)
+            self._writer(target).add(piece)
         else:
             trouble = f"two scenarios have the id {name}, and a results file holds only one"
             self._troubles.append(trouble)
@@ -65,36 +69,22 @@ class Saver:
         if session.exitstatus not in _FINISHED or session.shouldfail or self._summary.plan is None:
             self._troubles.append(f"pytest stopped early, with exit {int(session.exitstatus)}")
         for target, file in self._files.items():
-            document = self._document(target, self._troubles)
+            writer = self._writer(target)
+            results = writer.finish("; ".join(self._troubles) or (_LOST if writer.pending else ""))
             try:
-                destination.write_output(file, to_json(document))
-                if not document.incomplete:
-                    destination.drop_earlier(file)
+                destination.write_final(file, to_json(results), is_whole=not results.incomplete)
             except OSError as error:
                 self._summary.complain(f"cannot write {file}: {error.strerror}")
 
-    def _checkpoint(self, *targets: str) -> None:
-        for target in targets:
-            if destination.is_replaceable(file := self._files[target]):
-                with suppress(OSError):  # the last write reports it, if it lasts
-                    text = to_json(self._document(target, [UNDER_WAY]), indent=None)
-                    destination.write_output(file, text)
-
-    def _document(self, target: str, troubles: list[str]) -> ResultsFile:
-        plan, pieces = self._summary.plan, self._pieces[target]
-        share, selection = (
-            (plan["share"].get(target, []), plan["selection"].get(target, [])) if plan else ([], [])
-        )
-        results = merging.joined([*pieces.values()] or [merging.unprobed(target)], share)
-        pending = tuple(name for name in share if name not in pieces)
-        if troubles or pending:
-            reason = "; ".join(troubles) or "a test ended in an error, or its worker was lost"
-            results = replace(results, incomplete=IncompleteEntry(reason=reason, pending=pending))
-        if self._config.getoption("ddp_shard") is None:
-            return results
-        part = vars(shard_of(self._config))
-        label = ShardEntry(**part, selection=tuple(selection), targets=tuple(self._files))
-        return replace(results, shard=label)
+    def _writer(self, target: str) -> ResultsWriter:
+        """Brought up to date with the plan, which under xdist comes with the first report."""
+        writer, plan = self._writers[target], self._summary.plan
+        writer.wanted = plan["share"].get(target, []) if plan else []
+        if self._config.getoption("ddp_shard") is not None:
+            selection = tuple(plan["selection"].get(target, []) if plan else [])
+            part = vars(shard_of(self._config))
+            writer.shard = ShardEntry(**part, selection=selection, targets=tuple(self._files))
+        return writer
 
 
 def _claimed(config: pytest.Config) -> dict[str, str]:

@@ -16,7 +16,7 @@ TARGET = "{target}"
 
 
 def check_output_file(option: str, file: str) -> None:
-    """Before the work, not after it."""
+    """Raises InputError for a file that cannot be written, so that no work is wasted on it."""
     if file == STANDARD_OUTPUT:
         return
     folder = os.path.dirname(os.path.realpath(file))
@@ -42,7 +42,7 @@ def check_outputs(outputs: Sequence[tuple[str, str]], inputs: Iterable[Path]) ->
 
 
 def write_output(file: str, text: str) -> None:
-    """As UTF-8, whatever the locale."""
+    """Writes UTF-8, whatever the locale."""
     if file == STANDARD_OUTPUT:
         sys.stdout.flush()
         sys.stdout.buffer.write(text.encode())
@@ -68,14 +68,16 @@ def earlier(file: str) -> Path:
 
 
 def set_aside(file: str) -> None:
-    """So that no ending leaves an earlier run's file to pass for this one's. It takes no space."""
+    """Renames an earlier run's file, so that no ending leaves it to pass for this one's."""
     if is_replaceable(file):
         with suppress(FileNotFoundError):
             os.replace(os.path.realpath(file), earlier(file))
 
 
-def drop_earlier(file: str) -> None:
-    if is_replaceable(file):
+def write_final(file: str, text: str, *, is_whole: bool) -> None:
+    """The file that was set aside goes only once whole results have taken its place."""
+    write_output(file, text)
+    if is_whole and is_replaceable(file):
         earlier(file).unlink(missing_ok=True)
 
 

@@ -49,7 +49,7 @@ def targets_of(parts: Sequence[Part]) -> tuple[str, ...]:
 
 
 def joined(pieces: Sequence[ResultsFile], order: Sequence[str]) -> ResultsFile:
-    """Of one target. `order` has every scenario's id."""
+    """One target's pieces as one file, which has the scenarios that `order` names."""
     entries = {entry.id: entry for piece in pieces for entry in piece.scenarios}
     gates = [piece.gate for piece in pieces if piece.gate]
     return ResultsFile(
@@ -60,8 +60,13 @@ def joined(pieces: Sequence[ResultsFile], order: Sequence[str]) -> ResultsFile:
     )
 
 
+def pending_of(results: ResultsFile, wanted: Sequence[str]) -> tuple[str, ...]:
+    judged = {entry.id for entry in results.scenarios}
+    return tuple(name for name in wanted if name not in judged)
+
+
 def unprobed(target: str) -> ResultsFile:
-    """Of a target that nothing was run on."""
+    """The results of a target that nothing was run on."""
     entry = TargetEntry(name=target, digest="", versions={})
     return ResultsFile(format=FORMAT, target=entry, scenarios=())
 
@@ -76,8 +81,7 @@ def _merged(target: str, parts: list[Part]) -> ResultsFile:
     parts = sorted(parts, key=lambda part: part.shard.index)
     selection = max((part.shard.selection for part in parts), key=len)
     results = joined([part.results for part in parts], selection)
-    judged = {entry.id for entry in results.scenarios}
-    pending = tuple(name for name in selection if name not in judged)
+    pending = pending_of(results, selection)
     gaps = _gaps(parts) or (["no shard took them"] if pending else [])
     incomplete = IncompleteEntry(reason="; ".join(gaps), pending=pending) if gaps else None
     return replace(results, incomplete=incomplete)
@@ -148,9 +152,8 @@ def _check_once(things: Iterable[tuple[str, Part]], way_out: str) -> None:
 
 
 def _joined_target(targets: Sequence[TargetEntry]) -> TargetEntry:
-    return TargetEntry(
-        name=targets[0].name,
-        digest=max(target.digest for target in targets),
+    return replace(
+        max(targets, key=lambda target: target.digest),  # one that was never resolved has none
         versions={name: text for target in targets for name, text in target.versions.items()},
         features=tuple(sorted(_union(target.features for target in targets))),
         settings=_union(target.settings for target in targets),

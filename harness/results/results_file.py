@@ -10,8 +10,6 @@ from harness.core.facts import Facts
 from harness.results.document import FORMAT, ResultsFile, ScenarioEntry, TargetEntry
 from harness.targets.protocol import Target
 
-# Why a file that is written along the way is incomplete.
-UNDER_WAY = "it was killed, or is still running"
 _SAMPLED_REPEATS = 3
 
 
