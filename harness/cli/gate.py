@@ -104,7 +104,7 @@ def gate(
     writer = ResultsWriter(empty, wanted, file=json_file, copy=store.folder / "results.json")
     with deferred, closing(runners):
         judge = Gate(runners, known, options, to_stderr).judge
-        writer.update(judge([*entries, *commands], left_out, writer.update))
+        writer.update(judge([*entries, *commands], entries, left_out, writer.update))
     results = writer.finish(deferred.reason)
     report = summarise([results])
     with deferred.finishing(outputs, results, report):

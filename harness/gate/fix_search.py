@@ -8,6 +8,7 @@ from harness.diagnosis.outcome import Outcome
 from harness.gate import remedies
 from harness.gate.inconclusive import clamp_that_was_hit
 from harness.gate.remedies import Remedy
+from harness.gate.verdict import FINISHED
 from harness.host.progress import Progress
 from harness.host.timeouts import timeout_scale
 from harness.jobs.demand import Demand
@@ -23,6 +24,8 @@ _MOST_STEPS = 6
 
 
 class FixSearch:
+    """The runs that follow one failure. Making it runs the control, which has no profile."""
+
     def __init__(
         self,
         runner: ProfileRunner,
@@ -31,12 +34,12 @@ class FixSearch:
         demand: Demand,
         progress: Progress,
     ) -> None:
-        self.failure = failure
+        self._failure = failure
         self.runs: list[RunEntry] = []
         # In the order found. All but the last are ones that the platform cannot express.
         self.proved: list[Remedy] = []
-        # It passed when it was repeated, so no change can be credited with a cure.
-        self.is_intermittent = False
+        # If it did, no change can be credited with a cure.
+        self.repeat_passed = False
         self._noise_is_red = False
         self._runner = runner
         self._subject = subject
@@ -44,18 +47,10 @@ class FixSearch:
         self._demand = demand
         self._progress = progress
         self.control = self._run(CONTROL, self._unrestricted(), Demand())
-
-    @property
-    def control_passed(self) -> bool:
-        return _finished(self.control)
-
-    @property
-    def shows_a_broken_target(self) -> bool:
-        valid = self.control.outcome != Outcome.INVALID
-        return valid and not self.control_passed and not isinstance(self._subject, OwnCommand)
+        self._control_passed = self.control.outcome in FINISHED
 
     def search(self, known: Remedy, *, noise_is_red: bool) -> None:
-        """`known` cured another scenario, and the user wants one change that cures them all."""
+        """Fills `proved`. `known`, another scenario's cure, goes first: one should cure all."""
         self._noise_is_red = noise_is_red
         for remedy in self._cures(known):
             self.proved.append(remedy)
@@ -66,13 +61,13 @@ class FixSearch:
         return self._is_cured(self._try(remedy))
 
     def _cures(self, known: Remedy) -> Iterator[Remedy]:
-        footing, last = Remedy(), self.failure
-        if known and self.control_passed:
+        footing, last = Remedy(), self._failure
+        if known and self._control_passed:
             if self._is_cured(attempt := self._try(known)):
                 yield known
             else:
                 footing, last = known, attempt
-        if self.control_passed:
+        if self._control_passed:
             remedy, attempt = self._raise_what_ran_out(footing, last)
             if self._is_cured(attempt):
                 yield remedy
@@ -87,13 +82,13 @@ class FixSearch:
         """Curing a crash can bring noise to light, which may need a cure of its own."""
         if self._is_cured(attempt := self._try(remedy)):
             yield remedy
-        elif attempt.outcome == Outcome.NOISY != self.failure.outcome:
+        elif attempt.outcome == Outcome.NOISY != self._failure.outcome:
             for fix in remedies.declared_fixes(attempt.diagnosis.shown, on_demand=False):
                 if self.cures(remedy + fix):
                     yield remedy + fix
 
     def _raise_what_ran_out(self, remedy: Remedy, last: Attempt) -> tuple[Remedy, Attempt]:
-        """One after another, since more shm can turn a bus error into an OOM kill."""
+        """Raises each limit that runs out, since more shm can turn a bus error into an OOM kill."""
         for _ in range(_MOST_STEPS):
             limit = last.diagnosis.exhausted
             if not limit or clamp_that_was_hit(last.diagnosis, last.profile, last.fitted):
@@ -109,10 +104,10 @@ class FixSearch:
 
     def _candidates(self, footing: Remedy, last: Attempt) -> Iterator[Remedy]:
         yield from remedies.declared_fixes(last.diagnosis.shown, on_demand=self._takes_demand)
-        if not self.control_passed or last.diagnosis.exhausted or self._is_spent():
+        if not self._control_passed or last.diagnosis.exhausted or self._is_spent():
             return
-        if last is self.failure and self._is_cured(self._repeat()):
-            self.is_intermittent = True
+        if last is self._failure and self._is_cured(self._repeat()):
+            self.repeat_passed = True
             return
         if names := self._harmful_variables(footing, list(last.fitted.env)):
             yield remedies.without(names)
@@ -121,11 +116,11 @@ class FixSearch:
             yield more_shm
 
     def _harmful_variables(self, footing: Remedy, names: Sequence[str]) -> Sequence[str]:
-        """By halving. Nothing, if the run fails without all of them too."""
+        """The fewest of `names`, found by halving, without which the run finishes; or none."""
         if not names or self._is_spent():
             return []
         attempt = self._try(footing + remedies.without(names))
-        if attempt.outcome == self.failure.outcome or not _finished(attempt):
+        if attempt.outcome == self._failure.outcome or attempt.outcome not in FINISHED:
             return []
         halves = (names[: len(names) // 2], names[len(names) // 2 :]) if names[1:] else ()
         return next(
@@ -148,7 +143,7 @@ class FixSearch:
         return bare
 
     def _is_cured(self, attempt: Attempt) -> bool:
-        return attempt.outcome == Outcome.CLEAN if self._noise_is_red else _finished(attempt)
+        return attempt.outcome in ((Outcome.CLEAN,) if self._noise_is_red else FINISHED)
 
     def _is_spent(self) -> bool:
         return sum(run.seconds for run in self.runs) > _BUDGET_SECONDS * timeout_scale()
@@ -166,10 +161,6 @@ class FixSearch:
         if attempt.run not in self.runs:
             self.runs.append(attempt.run)
         return attempt
-
-
-def _finished(attempt: Attempt) -> bool:
-    return attempt.outcome in (Outcome.CLEAN, Outcome.NOISY)
 
 
 def fix_entry(remedy: Remedy, profile: Profile, proved_on: Sequence[str]) -> FixEntry:

@@ -2,29 +2,20 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 from harness.core.errors import HostError, Unsupported
-from harness.diagnosis.cause import cause
 from harness.gate import scope
-from harness.gate.explanation import broken, explained
 from harness.gate.fix_search import FixSearch, fix_entry
-from harness.gate.inconclusive import doubt_in, unknown_limits
 from harness.gate.options import GateOptions
 from harness.gate.remedies import Remedy
+from harness.gate.verdict import Evidence, decide, findings
 from harness.host.progress import Progress
-from harness.jobs.clamps import Fitted, wanted_demand
+from harness.jobs.clamps import wanted_demand
 from harness.jobs.profile_runner import Attempt, OwnCommand, ProfileRunner, Subject
-from harness.results.document import (
-    COMMAND_ID,
-    NOTHING_JUDGED,
-    FindingEntry,
-    FixEntry,
-    GateEntry,
-    ResultsFile,
-    ScenarioEntry,
-)
+from harness.results.document import COMMAND_ID, FixEntry, GateEntry, ResultsFile, ScenarioEntry
 from harness.results.results_file import results_document
 from harness.results.runs import RunEntry
 from harness.results.verdict import Decision, Verdict
@@ -33,19 +24,14 @@ from harness.runner.runners import Runners
 from harness.scenario.cases import PRODUCTION, needs_of
 from harness.scenario.catalogue import LoadedScenario
 
-_JUDGED = (Verdict.PASSED, Verdict.NOISY, Verdict.FAILED, Verdict.WAIVED, Verdict.BROKEN)
+_LIBRARIES = frozenset({"torch", "mpi", "openmpi", "mpi4py"})
 
 
-@dataclass
-class _Judged:
+class _Judged(NamedTuple):
     subject: Subject
     decision: Decision
-    runs: list[RunEntry] = field(default_factory=list)
+    runs: Sequence[RunEntry] = ()
     search: FixSearch | None = None
-
-    @property
-    def id(self) -> str:
-        return _id_of(self.subject)
 
 
 class Gate:
@@ -59,133 +45,114 @@ class Gate:
         """`known` are the scenarios whose symptoms are recognised."""
         self._runners = runners
         self._known = [entry.scenario for entry in known]
-        self._options = options
+        self._baseline = options.baseline
         self._profile = options.profile
+        self._policy = options.policy
         self._demand = wanted_demand(options.profile, options.demand)
         self._progress = progress
         self._runtime: str | None = None
 
-    def close(self) -> None:
-        self._runners.close()
-
     def judge(
         self,
         subjects: Sequence[Subject],
+        selection: Sequence[LoadedScenario],
         left_out: Sequence[str] = (),
         so_far: Callable[[ResultsFile], None] = lambda _: None,
     ) -> ResultsFile:
-        """Raises HostError if the target cannot be built. `left_out` are ids, for the summary.
+        """Raises HostError if the target cannot be built.
 
-        `so_far` is given the results at the start, and after each subject.
+        `selection` are all the scenarios being gated, by this call or by others, and `left_out`
+        the ids of the rest. `so_far` is given the results at the start, and after each subject.
         """
         so_far(self._document([], left_out))
         try:
-            stage = self._stage
+            runner = self._profile_runner
         except Unsupported as error:
-            decision = Decision(Verdict.UNSUPPORTED, str(error))
-            return self._document([_Judged(subject, decision) for subject in subjects], left_out)
-        except Unprobeable as failure:
-            judged = [_Judged(subject, failure.decision, [failure.run]) for subject in subjects]
+            decision = decide(Evidence("", unsupported=str(error)), self._policy)
+            return self._document([_Judged(one, decision) for one in subjects], left_out)
+        except Unprobeable as probe:
+            judged = [_Judged(one, probe.decision, [probe.run]) for one in subjects]
             return self._document(judged, left_out)
         judged, remedy = [], Remedy()
         for subject in subjects:
-            judged.append(one := self._judge(subject, subjects, remedy))
+            judged.append(one := self._judge(subject, selection, remedy))
             remedy = one.search.proved[-1] if one.search and one.search.proved else remedy
-            so_far(self._document(judged, left_out, stage))
+            so_far(self._document(judged, left_out, runner))
         self._unite_fixes(judged, remedy)
-        return self._document(judged, left_out, stage)
+        return self._document(judged, left_out, runner)
 
     @cached_property
-    def _stage(self) -> ProfileRunner:
+    def _profile_runner(self) -> ProfileRunner:
         """On the first runtime that can impose all of the profile, or else the first that works."""
-        stages: dict[Runner, ProfileRunner] = {}
+        working: dict[Runner, ProfileRunner] = {}
 
         def check(runner: Runner) -> None:
             self._runtime = runner.runtime.name
             runner.prepare()
-            stages[runner] = ProfileRunner(runner, self._known)
-            if runner.facts.python and self._fit(stages[runner], with_gpus=False).unimposed:
+            working[runner] = ProfileRunner(runner, self._known)
+            fit = working[runner].fit
+            if runner.facts.python and fit(self._profile, self._demand, with_gpus=False).unimposed:
                 raise Unsupported("it cannot impose all of the profile", "")
 
         try:
-            stage = stages[self._runners.first(check)]
+            chosen = working[self._runners.first(check)]
         except Unsupported:
-            if not stages:
+            if not working:
                 raise
-            stage = next(iter(stages.values()))
-        self._runtime = stage.runner.runtime.name
-        return stage
+            chosen = next(iter(working.values()))
+        self._runtime = chosen.runner.runtime.name
+        return chosen
 
-    def _fit(self, stage: ProfileRunner, *, with_gpus: bool) -> Fitted:
-        return stage.fit(self._profile, self._demand, with_gpus=with_gpus)
+    def _judge(
+        self, subject: Subject, selection: Sequence[LoadedScenario], known: Remedy
+    ) -> _Judged:
+        """A failure is followed by its control and, unless it is waived, by a search for a fix."""
+        runner, seen, search = self._profile_runner, self._production(subject, selection), None
+        verdict = decide(seen, self._policy).verdict
+        may_be_broken = verdict == Verdict.WAIVED and isinstance(subject, LoadedScenario)
+        if (failure := seen.production) and (verdict == Verdict.FAILED or may_be_broken):
+            try:
+                search = FixSearch(runner, subject, failure, self._demand, self._progress)
+                if verdict == Verdict.FAILED:
+                    search.search(known, noise_is_red=self._policy.forbids_noise(seen.id))
+                cure, control = next(iter(search.proved), None), search.control.outcome
+                seen = replace(seen, control=control, cure=cure, repeat_passed=search.repeat_passed)
+            except HostError as error:
+                seen = replace(seen, error=str(error))
+        decision = decide(seen, self._policy)
+        if search and decision.verdict == Verdict.INCONCLUSIVE:
+            search.proved.clear()  # it cured the gate's own doing, and is no fix for the job
+        return _Judged(subject, decision, [failure.run] if failure else [], search)
 
-    def _judge(self, subject: Subject, others: Sequence[Subject], known_remedy: Remedy) -> _Judged:
+    def _production(self, subject: Subject, selection: Sequence[LoadedScenario]) -> Evidence:
+        name = _id_of(subject)
         if lacking := self._lacking(subject):
-            reason = f"the target lacks {', '.join(lacking)}"
-            return _Judged(subject, Decision(Verdict.NOT_APPLICABLE, reason))
-        self._progress(f"{_id_of(subject)}: {PRODUCTION}")
+            return Evidence(name, lacking=lacking)
+        self._progress(f"{name}: {PRODUCTION}")
         try:
-            attempt = self._stage.attempt(subject, PRODUCTION, self._profile, self._demand)
-            owner = self._owner_of(attempt, subject, others)
+            attempt = self._attempt(subject)
+            owner = self._owner_of(attempt, subject, selection)
         except HostError as error:
-            return _Judged(subject, Decision(Verdict.INCONCLUSIVE, str(error)))
-        if owner:
-            reason = f"it shares its run with {owner}, whose symptom ended that"
-            return _Judged(subject, Decision(Verdict.BLOCKED, reason))
-        reason = cause(attempt.record, attempt.diagnosis)
-        decision = self._options.policy.decide(_id_of(subject), attempt.diagnosis, reason)
-        judged = _Judged(subject, decision, [attempt.run])
-        try:
-            if decision.verdict == Verdict.FAILED:
-                self._explain(judged, attempt, known_remedy)
-            # A waiver is for a failure under the profile, not for a library that is broken.
-            is_waived = decision.verdict == Verdict.WAIVED and isinstance(subject, LoadedScenario)
-            if is_waived and self._inquire(judged, attempt).shows_a_broken_target:
-                judged.decision = broken(reason)
-        except HostError as error:  # the verdict stands, whatever befalls its explanation
-            judged.decision = decision._replace(reason=f"{decision.reason}; then {error}")
-        return judged
+            return Evidence(name, error=str(error))
+        return Evidence(name, owner=owner) if owner else Evidence(name, attempt)
+
+    def _attempt(self, subject: Subject) -> Attempt:
+        return self._profile_runner.attempt(subject, PRODUCTION, self._profile, self._demand)
 
     def _owner_of(
-        self, attempt: Attempt, subject: Subject, others: Sequence[Subject]
+        self, attempt: Attempt, subject: Subject, selection: Sequence[LoadedScenario]
     ) -> str | None:
         """Another scenario whose production case is this very run, and whose symptom it shows."""
         shown = {scenario.id for scenario in attempt.diagnosis.shown}
         if isinstance(subject, OwnCommand) or subject.scenario.id in shown:
             return None
-        for other in others:
-            if (
-                isinstance(other, LoadedScenario)
-                and other.scenario.id in shown
-                and not self._lacking(other)
-            ):
-                theirs = self._stage.attempt(other, PRODUCTION, self._profile, self._demand)
-                if theirs.record.spec == attempt.record.spec:
-                    return other.scenario.id
+        for other in (one for one in selection if one.scenario.id in shown):
+            if not self._lacking(other) and self._attempt(other).record.spec == attempt.record.spec:
+                return other.scenario.id
         return None
 
     def _lacking(self, subject: Subject) -> list[str]:
-        needs = (
-            needs_of(subject.scenario, PRODUCTION) if isinstance(subject, LoadedScenario) else []
-        )
-        return self._stage.runner.facts.lacking(needs)
-
-    def _inquire(self, judged: _Judged, failure: Attempt) -> FixSearch:
-        judged.search = FixSearch(
-            self._stage, judged.subject, failure, self._demand, self._progress
-        )
-        return judged.search
-
-    def _explain(self, judged: _Judged, failure: Attempt, known_remedy: Remedy) -> None:
-        reason = judged.decision.reason
-        if doubt := doubt_in(failure.diagnosis, self._profile, failure.fitted):
-            judged.decision = Decision(Verdict.INCONCLUSIVE, f"{doubt} {reason}")
-            return
-        search = self._inquire(judged, failure)
-        search.search(known_remedy, noise_is_red=self._options.policy.forbids_noise(judged.id))
-        judged.decision = explained(search, reason)
-        if judged.decision.verdict == Verdict.INCONCLUSIVE:
-            search.proved.clear()
+        return self._profile_runner.runner.facts.lacking(_needs_of(subject))
 
     def _unite_fixes(self, judged: Sequence[_Judged], last: Remedy) -> None:
         """Each remedy was built on the one before, so the last may well cure them all."""
@@ -197,58 +164,46 @@ class Gate:
                     search.proved[-1] = last
 
     def _document(
-        self, judged: Sequence[_Judged], left_out: Sequence[str], stage: ProfileRunner | None = None
+        self,
+        judged: Sequence[_Judged],
+        left_out: Sequence[str],
+        runner: ProfileRunner | None = None,
     ) -> ResultsFile:
         subjects = (one.subject for one in judged)
         command = next((one.line for one in subjects if isinstance(one, OwnCommand)), None)
         has_command = command is not None
-        facts = stage.runner.facts if stage else None
-        fitted = (
-            self._fit(stage, with_gpus=has_command) if stage and facts and facts.python else None
-        )
-        findings = [*self._findings(judged, fitted)]
-        if facts:
-            findings += self._options.policy.lost_libraries({*facts.versions, *facts.features})
-        results = [self._result(one) for one in judged]
+        facts, fitted = runner.runner.facts if runner else None, None
+        if runner and facts and facts.python:
+            fitted = runner.fit(self._profile, self._demand, with_gpus=has_command)
+        verdicts = [j.decision.verdict for j in judged if _LIBRARIES & {*_needs_of(j.subject)}]
+        entries = [self._entry(one) for one in judged]
         gate = GateEntry(
             profile=scope.profile_entry(self._profile),
             demand=scope.demand_entry(self._demand, self._profile),
-            baseline=str(self._options.baseline) if self._options.baseline else None,
+            baseline=str(self._baseline) if self._baseline else None,
             command=command,
-            findings=tuple(findings),
+            findings=tuple(findings(verdicts, self._profile, fitted, facts, self._policy)),
             fixes=tuple(self._fixes(judged)),
             clamps=fitted.clamps if fitted else (),
-            not_tested=tuple(scope.not_tested(results, left_out, fitted, has_command)),
+            not_tested=tuple(scope.not_tested(entries, left_out, fitted, has_command)),
         )
-        document = results_document(self._runners.target, facts, results)
-        return replace(document, gate=gate)
+        return replace(results_document(self._runners.target, facts, entries), gate=gate)
 
-    def _result(self, judged: _Judged) -> ScenarioEntry:
-        subject = judged.subject
+    def _entry(self, judged: _Judged) -> ScenarioEntry:
+        subject, decision, runs, search = judged
         return ScenarioEntry(
-            id=judged.id,
-            title=subject.scenario.title
-            if isinstance(subject, LoadedScenario)
-            else "Your own command",
+            id=_id_of(subject),
+            title="Your own command" if isinstance(subject, OwnCommand) else subject.scenario.title,
             runtime=self._runtime,
-            verdict=judged.decision.verdict,
-            reason=judged.decision.reason,
-            runs=(*judged.runs, *(judged.search.runs if judged.search else ())),
+            verdict=decision.verdict,
+            reason=decision.reason,
+            runs=(*runs, *(search.runs if search else ())),
         )
-
-    def _findings(self, judged: Sequence[_Judged], fitted: Fitted | None) -> Iterator[FindingEntry]:
-        if not any(_counts(one) for one in judged):
-            reason = "no torch or MPI run was judged, which is not a success"
-            yield FindingEntry(NOTHING_JUDGED, Verdict.INCONCLUSIVE, reason)
-        if unknown := unknown_limits(self._profile):
-            reason = f"the file does not give {', '.join(unknown)}; gate a copy of it that does"
-            yield self._options.policy.finding("unknown-limit", Verdict.INCONCLUSIVE, reason)
-        if fitted and fitted.unimposed:
-            reason = f"the runs were made without the profile's {'; '.join(fitted.unimposed)}"
-            yield self._options.policy.finding("not-imposed", Verdict.INCONCLUSIVE, reason)
 
     def _fixes(self, judged: Sequence[_Judged]) -> Iterator[FixEntry]:
-        proofs = [(r, one.id) for one in judged if one.search for r in one.search.proved]
+        proofs = [
+            (r, _id_of(one.subject)) for one in judged if one.search for r in one.search.proved
+        ]
         for remedy in {remedy.name: remedy for remedy, _ in proofs}.values():
             yield fix_entry(remedy, self._profile, [name for r, name in proofs if r == remedy])
 
@@ -257,8 +212,5 @@ def _id_of(subject: Subject) -> str:
     return subject.scenario.id if isinstance(subject, LoadedScenario) else COMMAND_ID
 
 
-def _counts(judged: _Judged) -> bool:
-    if not isinstance(judged.subject, LoadedScenario) or judged.decision.verdict not in _JUDGED:
-        return False
-    needs = needs_of(judged.subject.scenario, PRODUCTION)
-    return not {"torch", "mpi", "openmpi", "mpi4py"}.isdisjoint(needs)
+def _needs_of(subject: Subject) -> list[str]:
+    return needs_of(subject.scenario, PRODUCTION) if isinstance(subject, LoadedScenario) else []

@@ -25,12 +25,13 @@ class GateItems:
         options: GateOptions,
     ) -> None:
         self._target = target
+        self._runners = runners
         # With -k too, a failure is recognised by the symptoms of the whole catalogue.
         known = {entry.scenario.id: entry for entry in [*catalogue.built_in(), *entries]}
         self._gate = Gate(runners, list(known.values()), options, progress=lambda _: None)
 
     def close(self) -> None:
-        self._gate.close()
+        self._runners.close()
 
     def judge(
         self, entry: catalogue.LoadedScenario, following: Sequence[catalogue.LoadedScenario]
@@ -40,7 +41,7 @@ class GateItems:
         if not entry.scenario.production:
             reason = "it has no production case, and so does not gate"
             return self._judgement(name, Verdict.NOT_APPLICABLE, Status.SKIP, [reason]), reason
-        results = self._gate.judge([entry])
+        results = self._gate.judge([entry], [entry])
         assert results.gate
         saved = to_json(results, indent=None)
         # That nothing was judged is for the summary to say, once it has seen every item.
