@@ -7,7 +7,8 @@ from typing import Any
 import pytest
 
 from harness.core.errors import HarnessError, InputError
-from harness.pytest_front.judges import Judge, device_of, new_judge, targets_of
+from harness.pytest_front.judges import Judge, new_judge
+from harness.pytest_front.options import device_of, targets_of
 from harness.pytest_front.orphans import interrupted_if_orphaned
 from harness.pytest_front.summary import Judgement, summary_of
 from harness.reports.printable import printable

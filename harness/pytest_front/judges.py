@@ -10,19 +10,15 @@ import pytest
 
 from harness.core.errors import HarnessError, InputError
 from harness.host.progress import line_of, to_stderr
-from harness.pytest_front.ahead import RunAhead
+from harness.pytest_front.options import device_of, shard_of, targets_of
 from harness.pytest_front.places import has_other_places
+from harness.pytest_front.scenario_items import ScenarioItems
 from harness.pytest_front.summary import Judgement, is_dry_run, summary_of
-from harness.reports import text
 from harness.reports.printable import printable
 from harness.reproduce.reproducer import Reproducer
-from harness.results.result import Status
-from harness.results.results_file import to_json
 from harness.runner.store import Store
 from harness.runtimes import check_name
 from harness.scenario.catalogue import LoadedScenario
-from harness.scenario.devices import CUDA_REFERENCE, REFERENCE, Device, check_device
-from harness.scenario.sharding import Shard, parse_shard
 
 _GATE_OPTIONS = ("select", "baseline", "ranks", "workers", "batch-bytes")
 
@@ -31,29 +27,9 @@ class Judge(Protocol):
     def judge(
         self, entry: LoadedScenario, following: Sequence[LoadedScenario]
     ) -> tuple[Judgement, str]:
-        """With the message for a skip or a failure. Those `following` may be started too."""
+        """Returns the message for a skip or a failure too. It may start those `following`."""
 
     def close(self) -> None: ...
-
-
-def targets_of(config: pytest.Config) -> list[str]:
-    default = CUDA_REFERENCE if device_of(config) == "cuda" else REFERENCE
-    return list(dict.fromkeys(config.getoption("ddp_target") or [default]))
-
-
-def device_of(config: pytest.Config) -> Device:
-    device = config.getoption("ddp_device")
-    return check_device("cpu" if device is None else device)
-
-
-def shard_of(config: pytest.Config) -> Shard:
-    text = config.getoption("ddp_shard")
-    return Shard() if text is None else parse_shard(text)
-
-
-def is_left_to_merge(config: pytest.Config) -> bool:
-    """Whether anything was judged. Skips that are saved nowhere never reach `merge`."""
-    return shard_of(config).count > 1 and config.getoption("ddp_json") is not None
 
 
 def check_options(config: pytest.Config) -> None:
@@ -84,7 +60,7 @@ def new_judge(config: pytest.Config, target: str, entries: Sequence[LoadedScenar
         reproducer = Reproducer(
             target, runtime, entries, store, progress, device=device, record=record
         )
-        return _ScenarioItems(target, reproducer)
+        return ScenarioItems(reproducer)
     if device != "cpu" or record:
         way_out = "Leave out --device and --record, or --profile."
         raise InputError("the gate's own workloads run on CPU only", way_out)
@@ -107,35 +83,6 @@ def new_judge(config: pytest.Config, target: str, entries: Sequence[LoadedScenar
         batch_bytes=config.getoption("ddp_batch_bytes"),
     )
     return GateItems(target, Runners(target, runtime, entries, store, progress), entries, options)
-
-
-class _ScenarioItems:
-    def __init__(self, target: str, reproducer: Reproducer) -> None:
-        self._target = target
-        self._reproducer = reproducer
-        self._ahead = RunAhead(reproducer)
-
-    def close(self) -> None:
-        self._ahead.close()
-        self._reproducer.close()
-
-    def judge(
-        self, entry: LoadedScenario, following: Sequence[LoadedScenario]
-    ) -> tuple[Judgement, str]:
-        result = self._ahead.judge(entry, following)
-        document = self._reproducer.document(result)
-        status = document.status_of(result)
-        judgement = Judgement(
-            target=self._target,
-            verdict=result.verdict.value,
-            status=status.value,
-            headline=text.headline(result, document.target.name),
-            details=text.details(result),
-            results=to_json(document, indent=None),
-        )
-        if status == Status.SKIP:
-            return judgement, f"{result.verdict.value}: {result.reason}"
-        return judgement, text.failure_message(document, result, entry)
 
 
 def _show_progress(config: pytest.Config, message: str) -> None:

@@ -6,7 +6,7 @@ import pytest
 from pydantic import TypeAdapter
 
 from harness.core.errors import InputError, one_line
-from harness.pytest_front.judges import shard_of, targets_of
+from harness.pytest_front.options import shard_of, targets_of
 from harness.pytest_front.summary import Judgement, Summary
 from harness.results import destination, merging
 from harness.results.document import ResultsFile, ScenarioEntry, ShardEntry

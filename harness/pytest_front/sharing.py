@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import pytest
 
 from harness.pytest_front.items import SELECTED, ScenarioItem, entries_of
-from harness.pytest_front.judges import shard_of, targets_of
+from harness.pytest_front.options import shard_of, targets_of
 from harness.pytest_front.summary import Plan
 from harness.scenario.sharding import cost_of
 

@@ -216,7 +216,7 @@ class Summary:
         """Each target counts alone, or one on which nothing ran would pass beside another."""
         if not self._scenarios:
             return []
-        from harness.pytest_front.judges import is_left_to_merge
+        from harness.pytest_front.options import is_left_to_merge
         from harness.reports.text import nothing_judged
 
         ran: dict[str, bool] = {}
