@@ -1,4 +1,4 @@
-"""The gate, one scenario at a time, for `pytest --profile`."""
+"""Judges items by the gate, one scenario at a time, for `pytest --profile`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,7 +13,7 @@ from harness.results.result import Status
 from harness.results.results_file import to_json
 from harness.results.verdict import Verdict
 from harness.runner.runners import Runners
-from harness.scenario import catalogue
+from harness.scenario.catalogue import LoadedScenario
 
 
 class GateItems:
@@ -21,46 +21,42 @@ class GateItems:
         self,
         target: str,
         runners: Runners,
-        entries: Sequence[catalogue.LoadedScenario],
+        known: Sequence[LoadedScenario],
+        selection: Sequence[LoadedScenario],
         options: GateOptions,
     ) -> None:
         self._target = target
-        self._runners = runners
-        # With -k too, a failure is recognised by the symptoms of the whole catalogue.
-        known = {entry.scenario.id: entry for entry in [*catalogue.built_in(), *entries]}
-        self._gate = Gate(runners, list(known.values()), options, progress=lambda _: None)
-
-    def close(self) -> None:
-        self._runners.close()
+        self._gate = Gate(runners, known, options, progress=lambda _: None)
+        self._selection = [entry for entry in selection if entry.scenario.production]
+        self.close = runners.close
 
     def judge(
-        self, entry: catalogue.LoadedScenario, following: Sequence[catalogue.LoadedScenario]
+        self, entry: LoadedScenario, following: Sequence[LoadedScenario]
     ) -> tuple[Judgement, str]:
         """Nothing is started ahead: a production case has the host to itself."""
         name = entry.scenario.id
         if not entry.scenario.production:
             reason = "it has no production case, and so does not gate"
             return self._judgement(name, Verdict.NOT_APPLICABLE, Status.SKIP, [reason]), reason
-        results = self._gate.judge([entry], [entry])
+        results = self._gate.judge([entry], self._selection)
         assert results.gate
         saved = to_json(results, indent=None)
         # That nothing was judged is for the summary to say, once it has seen every item.
         findings = tuple(one for one in results.gate.findings if one.id != NOTHING_JUDGED)
+        counts = findings == results.gate.findings
         results = replace(results, gate=replace(results.gate, findings=findings))
         (scenario,), report = results.scenarios, summarise([results])
         skipped = results.status_of(scenario) == Status.SKIP and report.status != Status.FAIL
         status = Status.SKIP if skipped else report.status
         lines = section_lines(report.opening) or [scenario.reason]
         judgement = self._judgement(name, scenario.verdict, status, lines)
-        judgement["closing"] = section_lines(report.closing)
-        judgement["results"] = saved
+        judgement |= Judgement(closing=section_lines(report.closing), results=saved, counts=counts)
         return judgement, scenario.reason if skipped else "\n".join([report.headline, *lines])
 
     def _judgement(
         self, name: str, verdict: Verdict, status: Status, lines: list[str]
     ) -> Judgement:
         return Judgement(
-            target=self._target,
             verdict=verdict.value,
             status=status.value,
             headline=f"{name}: {verdict.value} ({self._target})",

@@ -1,13 +1,14 @@
 """A test item for each scenario on each target."""
 
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 from harness.core.errors import HarnessError, InputError
-from harness.pytest_front.judges import Judge, new_judge
+from harness.pytest_front.judges import COLLECTED, Judge, new_judge
 from harness.pytest_front.options import device_of, targets_of
 from harness.pytest_front.orphans import interrupted_if_orphaned
 from harness.pytest_front.summary import Judgement, summary_of
@@ -24,12 +25,8 @@ _MARKERS = {
     "stand_in": "a ddp-harness scenario in which library calls stand in for hardware",
 }
 _JUDGES = pytest.StashKey[dict[str, Judge]]()
-# The scenarios of every shard, so that each shard probes a target alike.
-SELECTED = pytest.StashKey[list[catalogue.LoadedScenario]]()
-
-
-def entries_of(items: Iterable[pytest.Item]) -> list[catalogue.LoadedScenario]:
-    return [item.entry for item in items if isinstance(item, ScenarioItem)]
+# The tests of every shard, so that a verdict is the same in whichever shard it is reached.
+SELECTED = pytest.StashKey[list[pytest.Item]]()
 
 
 def collect_declaration(path: Path, parent: pytest.Collector) -> pytest.Collector:
@@ -47,6 +44,7 @@ class Declaration(pytest.File):
             entries = catalogue.load(self.path.resolve())
         except InputError as error:
             raise self.CollectError(f"{error.cause}\n{error.way_out}") from None
+        self.config.stash.setdefault(COLLECTED, []).extend(entries)
         for entry in entries:
             for target in targets_of(self.config):
                 name = f"{entry.scenario.id}[{target}]"
@@ -93,14 +91,18 @@ class ScenarioItem(pytest.Item):
         """Up to the next test of another kind, which could change the folder or the environment."""
         if hasattr(self.config, "workerinput"):  # it cannot know which will be its own
             return []
-        entries = []
-        for item in self.session.items[self.session.items.index(self) + 1 :]:
-            if not isinstance(item, ScenarioItem):
-                break
-            may_skip = any(map(item.get_closest_marker, ("skip", "skipif", "xfail")))
-            if item.target == self.target and not may_skip:
-                entries.append(item.entry)
-        return entries
+        later = self.session.items[self.session.items.index(self) + 1 :]
+        return self._will_be_judged(takewhile(lambda item: isinstance(item, ScenarioItem), later))
+
+    def _will_be_judged(self, items: Iterable[pytest.Item]) -> list[catalogue.LoadedScenario]:
+        """The scenarios among `items` that are on this target, and that no marker may excuse."""
+        return [
+            item.entry
+            for item in items
+            if isinstance(item, ScenarioItem)
+            and item.target == self.target
+            and not any(map(item.get_closest_marker, ("skip", "skipif", "xfail")))
+        ]
 
     def _for_the_controller(self, judged: Judgement) -> Judgement:
         results = judged.pop("results", None)
@@ -121,7 +123,9 @@ class ScenarioItem(pytest.Item):
     def _judge(self) -> Judge:
         judges = self.config.stash[_JUDGES]
         if self.target not in judges:
-            entries = self.config.stash.get(SELECTED, None) or entries_of(self.session.items)
-            judges[self.target] = new_judge(self.config, self.target, entries)
+            items = self.config.stash.get(SELECTED, self.session.items)
+            entries = [item.entry for item in items if isinstance(item, ScenarioItem)]
+            selection = self._will_be_judged(items)
+            judges[self.target] = new_judge(self.config, self.target, entries, selection)
             self.config.add_cleanup(judges[self.target].close)
         return judges[self.target]

@@ -18,9 +18,11 @@ from harness.reports.printable import printable
 from harness.reproduce.reproducer import Reproducer
 from harness.runner.store import Store
 from harness.runtimes import check_name
-from harness.scenario.catalogue import LoadedScenario
+from harness.scenario.catalogue import LoadedScenario, built_in
 
 _GATE_OPTIONS = ("select", "baseline", "ranks", "workers", "batch-bytes")
+# Every scenario that pytest has loaded, whether selected or not.
+COLLECTED = pytest.StashKey[list[LoadedScenario]]()
 
 
 class Judge(Protocol):
@@ -43,12 +45,18 @@ def check_options(config: pytest.Config) -> None:
         targets = targets_of(config)
         # An image or an environment need not be here if the workers are elsewhere.
         for target in () if has_other_places(config) else targets:
-            new_judge(config, target, []).close()
+            new_judge(config, target, [], []).close()
     except HarnessError as error:
         raise pytest.UsageError(printable(f"{error.cause}\n{error.way_out}")) from None
 
 
-def new_judge(config: pytest.Config, target: str, entries: Sequence[LoadedScenario]) -> Judge:
+def new_judge(
+    config: pytest.Config,
+    target: str,
+    entries: Sequence[LoadedScenario],
+    selection: Sequence[LoadedScenario],
+) -> Judge:
+    """`entries` are selected on any target, and `selection` will be judged on this one."""
     runtime = config.getoption("ddp_runtime") or "auto"
     store = Store(summary_of(config).records_folder)
     progress = partial(_show_progress, config)
@@ -82,7 +90,11 @@ def new_judge(config: pytest.Config, target: str, entries: Sequence[LoadedScenar
         workers=config.getoption("ddp_workers"),
         batch_bytes=config.getoption("ddp_batch_bytes"),
     )
-    return GateItems(target, Runners(target, runtime, entries, store, progress), entries, options)
+    # As with the command's --only, the whole catalogue is probed for, and its symptoms recognised.
+    by_id = {entry.scenario.id: entry for entry in [*built_in(), *config.stash.get(COLLECTED, [])]}
+    known = [by_id[name] for name in sorted(by_id)]
+    runners = Runners(target, runtime, known, store, progress)
+    return GateItems(target, runners, known, selection, options)
 
 
 def _show_progress(config: pytest.Config, message: str) -> None:

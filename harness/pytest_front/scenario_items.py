@@ -34,6 +34,7 @@ class ScenarioItems:
             headline=text.headline(result, results.target.name),
             details=text.details(result),
             results=to_json(results, indent=None),
+            counts=status != Status.SKIP,
         )
         if status == Status.SKIP:
             return judgement, f"{result.verdict.value}: {result.reason}"

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import pytest
 
-from harness.pytest_front.items import SELECTED, ScenarioItem, entries_of
+from harness.pytest_front.items import SELECTED, ScenarioItem
 from harness.pytest_front.options import shard_of, targets_of
 from harness.pytest_front.summary import Plan
 from harness.scenario.sharding import cost_of
@@ -13,7 +13,7 @@ from harness.scenario.sharding import cost_of
 def take_share(config: pytest.Config, items: list[pytest.Item]) -> Plan:
     """Scenarios go by cost, as `run` splits them. Other tests are dealt out in turn."""
     shard, is_gate = shard_of(config), config.getoption("ddp_profile") is not None
-    config.stash[SELECTED] = entries_of(items)
+    config.stash[SELECTED] = items.copy()
     judged = [
         item
         for item in items

@@ -36,6 +36,8 @@ class Judgement(TypedDict, total=False):
     details: list[str]
     # What a gate says once for each target: the profile, the clamps and what was not tested.
     closing: list[str]
+    # Whether it keeps its target from having had nothing judged.
+    counts: bool
     # With --json, the text of a results file that has this scenario alone.
     results: str
 
@@ -222,7 +224,7 @@ class Summary:
         ran: dict[str, bool] = {}
         for (_, worker), judged in self._scenarios.items():
             where = judged["target"] + (worker and f" by {worker}")
-            ran[where] = ran.get(where, False) or judged.get("status", "skip") != "skip"
+            ran[where] = ran.get(where, False) or judged.get("counts", False)
         idle = sorted(where for where in ran if not ran[where])
         return [] if is_left_to_merge(self._config) else map(nothing_judged, idle)
 
