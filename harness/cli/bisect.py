@@ -1,6 +1,5 @@
 """`ddp-harness bisect`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -8,14 +7,7 @@ import typer
 
 from harness import targets
 from harness.cli import completion
-from harness.cli.options import (
-    STANDARD_OUTPUT,
-    JsonFile,
-    Runtime,
-    ScenarioFolders,
-    check_json_file,
-    write_json,
-)
+from harness.cli.options import JsonFile, Runtime, ScenarioFolders, answer, check_json_file
 from harness.host import paths
 from harness.host.progress import to_stderr
 from harness.runner.store import Store
@@ -47,10 +39,6 @@ def bisect(
     (entry,) = catalogue.select(catalogue.discover(folders or ()), [scenario])
     store = Store(paths.new_invocation_folder(Path.cwd()))
     found = Bisector(entry, package, target, runtime, store, to_stderr).bisect(start, end)
-    if json_file:
-        write_json(json_file, found)
-    stream = sys.stderr if json_file == STANDARD_OUTPUT else sys.stdout
-    print(describe(found), file=stream)
-    if store.folder.exists():
-        print(f"records: {store.folder.relative_to(Path.cwd())}", file=stream)
+    records = f"\nrecords: {store.folder.relative_to(Path.cwd())}" if store.folder.exists() else ""
+    answer(json_file, found, describe(found) + records, always=True)
     raise typer.Exit(0 if found.first_new else 3)

@@ -9,7 +9,7 @@ import typer
 
 from harness.cli import completion
 from harness.cli.deferred import DeferredError
-from harness.cli.options import JsonFile, Only, Runtime, ScenarioFolders, write_json
+from harness.cli.options import JsonFile, Only, Runtime, ScenarioFolders, Select, write_json
 from harness.cli.outputs import HtmlFile, JunitFile, MarkdownFile, Outputs
 from harness.cli.own_command import CommandTimeout, Copies, own_command
 from harness.core.errors import HostError, InputError
@@ -40,9 +40,7 @@ def gate(
     profile: Annotated[
         Path, typer.Option(metavar="FILE", help="The file that starts your production job.")
     ],
-    select: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Which service, container or step in it.")
-    ] = None,
+    select: Select = None,
     baseline: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Results to compare with, and waivers.")
     ] = None,
@@ -103,8 +101,8 @@ def gate(
     empty, deferred = results_document(runners.target, None, []), DeferredError()
     writer = ResultsWriter(empty, wanted, file=json_file, copy=store.folder / "results.json")
     with deferred, closing(runners):
-        judge = Gate(runners, known, options, to_stderr).judge
-        writer.update(judge([*entries, *commands], entries, left_out, writer.update))
+        judging = Gate(runners, known, options, to_stderr)
+        writer.update(judging.judge([*entries, *commands], entries, left_out, writer.update))
     results = writer.finish(deferred.reason)
     report = summarise([results])
     with deferred.finishing(outputs, results, report):

@@ -3,13 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from harness.cli.options import (
-    STANDARD_OUTPUT,
-    JsonFile,
-    ScenarioFolders,
-    check_json_file,
-    write_json,
-)
+from harness.cli.options import JsonFile, ScenarioFolders, answer, check_json_file
 from harness.reproduce import gpu_runs
 from harness.scenario import catalogue
 from harness.scenario.cases import gpus_of
@@ -19,16 +13,14 @@ def list_scenarios(json_file: JsonFile = None, folders: ScenarioFolders = None) 
     """List the scenarios."""
     check_json_file(json_file)
     entries = catalogue.discover(folders or ())
-    if json_file:
-        write_json(json_file, [_row(entry) for entry in entries])
-    if json_file != STANDARD_OUTPUT:
-        width = max(len(entry.scenario.id) for entry in entries)
-        print(f"{'ID':<{width}}  FIDELITY  TRIGGER    GPUS  TITLE")
-        for entry in entries:
-            scenario, mark = entry.scenario, gpu_runs.mark(entry)
-            columns = f"{scenario.id:<{width}}  {scenario.fidelity:<8}  {scenario.trigger:<9}"
-            title = f"{scenario.title} [{mark}]" if mark else scenario.title
-            print(f"{columns}  {gpus_of(scenario):<4}  {title}")
+    width = max(len(entry.scenario.id) for entry in entries)
+    lines = [f"{'ID':<{width}}  FIDELITY  TRIGGER    GPUS  TITLE"]
+    for entry in entries:
+        scenario, mark = entry.scenario, gpu_runs.mark(entry)
+        columns = f"{scenario.id:<{width}}  {scenario.fidelity:<8}  {scenario.trigger:<9}"
+        title = f"{scenario.title} [{mark}]" if mark else scenario.title
+        lines.append(f"{columns}  {gpus_of(scenario):<4}  {title}")
+    answer(json_file, [_row(entry) for entry in entries], "\n".join(lines))
 
 
 def _row(entry: catalogue.LoadedScenario) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -31,6 +32,9 @@ Only = Annotated[
         help="Only this scenario. Repeatable.",
     ),
 ]
+Select = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Which service, container or step in it.")
+]
 ScenarioFolders = Annotated[
     list[Path] | None,
     typer.Option(
@@ -50,3 +54,11 @@ def write_json(file: str, document: object) -> None:
     from harness.results.results_file import to_json
 
     write_output(file, to_json(document))
+
+
+def answer(json_file: str | None, document: object, text: str, *, always: bool = False) -> None:
+    """JSON on standard output displaces `text`, which `always` then sends to standard error."""
+    if json_file:
+        write_json(json_file, document)
+    if always or json_file != STANDARD_OUTPUT:
+        print(text, file=sys.stderr if json_file == STANDARD_OUTPUT else sys.stdout)

@@ -9,13 +9,7 @@ import typer
 
 from harness.core.errors import HarnessError, HostError
 from harness.reports.report import Report
-from harness.results.destination import (
-    STANDARD_OUTPUT,
-    check_outputs,
-    earlier,
-    set_aside,
-    write_final,
-)
+from harness.results.destination import STANDARD_OUTPUT, claim, earlier, write_final
 from harness.results.result import Status
 from harness.results.results_file import to_json
 
@@ -42,16 +36,10 @@ class Outputs:
     markdown: str | None = None
     html: str | None = None
 
-    def check(self, *inputs: Path) -> None:
-        """Raises InputError if one cannot be written, or would overwrite one of `inputs`."""
-        given = [(f"--{name}", file) for name, file in vars(self).items() if file is not None]
-        check_outputs(given, inputs)
-
     def claim(self, *inputs: Path) -> None:
-        """Checks them, and moves what an earlier run left there out of the way."""
-        self.check(*inputs)
-        for file in filter(None, vars(self).values()):
-            set_aside(file)
+        """Called before the work. `inputs` are files that must not be overwritten."""
+        given = [(f"--{name}", file) for name, file in vars(self).items() if file is not None]
+        claim(given, inputs)
 
     def console(self) -> "Console":
         """Where to talk to the user, which is never in the middle of a document."""

@@ -1,15 +1,13 @@
 """The options with which the user gives a command of their own."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from harness.core.errors import InputError
 from harness.jobs.copies import read_copies
-
-if TYPE_CHECKING:
-    from harness.jobs.profile_runner import OwnCommand
+from harness.jobs.profile_runner import OwnCommand
 
 Copies = Annotated[
     list[Path] | None,
@@ -24,9 +22,7 @@ CommandTimeout = Annotated[
 ]
 
 
-def own_command(line: str, seconds: int, copies: list[Path] | None) -> "OwnCommand":
-    from harness.jobs.profile_runner import OwnCommand
-
+def own_command(line: str, seconds: int, copies: list[Path] | None) -> OwnCommand:
     if not line.strip():
         raise InputError("--command is empty", "Give a shell command.")
     return OwnCommand(line, seconds, read_copies(copies or ()))

@@ -1,7 +1,6 @@
 """`ddp-harness size`."""
 
 import os
-import sys
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated, cast, get_args
@@ -10,15 +9,17 @@ import typer
 
 from harness import profiles, targets
 from harness.cli import completion
-from harness.cli.options import STANDARD_OUTPUT, JsonFile, Runtime, ScenarioFolders, write_json
-from harness.cli.outputs import Outputs
+from harness.cli.options import JsonFile, Runtime, ScenarioFolders, Select, answer
 from harness.cli.own_command import CommandTimeout, Copies, own_command
 from harness.core import checks
 from harness.core.errors import HostError, InputError
 from harness.host import paths
 from harness.host.progress import to_stderr
+from harness.jobs.profile_runner import ProfileRunner
 from harness.jobs.sizing import Sized
 from harness.profiles.profile import HOST, Profile
+from harness.results.destination import check_outputs
+from harness.runner.runner import Unprobeable
 from harness.runner.runners import Runners
 from harness.runner.store import Store
 from harness.scenario import catalogue
@@ -44,22 +45,19 @@ def size(
     profile: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Your job's other limits and variables.")
     ] = None,
-    select: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Which service, container or step in it.")
-    ] = None,
+    select: Select = None,
     command_timeout: CommandTimeout = 600,
     runtime: Runtime = "auto",
     json_file: JsonFile = None,
     folders: ScenarioFolders = None,
 ) -> None:
     """Find how much your command needs. Exit 0: found; 1: it fails anyway; 3: cannot tell."""
-    from harness.jobs.profile_runner import ProfileRunner
     from harness.jobs.sizer import Sizer
     from harness.reports.sizing import describe
-    from harness.runner.runner import Unprobeable
 
     sized = cast(Sized, checks.choice(limit, "limit", get_args(Sized)))
-    Outputs(json=json_file).check(*filter(None, [profile]), *copy or ())
+    if json_file is not None:
+        check_outputs([("--json", json_file)], [*filter(None, [profile]), *(copy or ())])
     if select and not profile:
         raise InputError("--select has no file to choose from", "Name one with --profile FILE.")
     job = profiles.read_profile(profile, select) if profile else None
@@ -78,13 +76,6 @@ def size(
         bare = Profile(platform="docker", path=Path(os.devnull), shm=HOST)
         to_stderr(f"running the command on {target}, several times")
         found = Sizer(ProfileRunner(runner, known), sized, subject, job or bare, to_stderr).search()
-    if json_file:
-        write_json(json_file, found)
-    stream = sys.stderr if json_file == STANDARD_OUTPUT else sys.stdout
-    print(
-        describe(found, job),
-        f"records: {store.folder.relative_to(Path.cwd())}",
-        sep="\n",
-        file=stream,
-    )
+    records = f"\nrecords: {store.folder.relative_to(Path.cwd())}"
+    answer(json_file, found, describe(found, job) + records, always=True)
     raise typer.Exit(found.exit_code)

@@ -10,13 +10,7 @@ from typing import Annotated, cast
 
 import typer
 
-from harness.cli.options import (
-    STANDARD_OUTPUT,
-    JsonFile,
-    ScenarioFolders,
-    check_json_file,
-    write_json,
-)
+from harness.cli.options import JsonFile, ScenarioFolders, answer, check_json_file
 from harness.core.errors import InputError, one_line
 from harness.scenario import catalogue
 
@@ -45,10 +39,7 @@ def triage(
         cause = f"cannot read {log}: {one_line(getattr(error, 'strerror', None) or error)}"
         way_out = "Give a text file, a whole gzip file, or - for standard input."
         raise InputError(cause, way_out) from None
-    if json_file:
-        write_json(json_file, document(found, folders or ()))
-    if json_file != STANDARD_OUTPUT:
-        print(text(found, folders or ()))
+    answer(json_file, document(found, folders or ()), text(found, folders or ()))
 
 
 @contextmanager

@@ -99,9 +99,7 @@ def _claimed(config: pytest.Config) -> dict[str, str]:
     files = {target: str(folder / name) for target, name in names.items()}
     inputs = filter(None, map(config.getoption, ("ddp_profile", "ddp_baseline")))
     outputs = [("--json", file) for file in files.values()]
-    destination.check_outputs(outputs, [folder / name for name in inputs])
-    for file in files.values():
-        destination.set_aside(file)
+    destination.claim(outputs, [folder / name for name in inputs])
     return files
 
 

@@ -3,20 +3,20 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
-from harness.upgrades.bisection import Bisection, Move, TriedRelease, trial_line
+from harness.upgrades.bisection import Bisection, Move, TriedRelease
 
 
 def describe(found: Bisection) -> str:
     lines = [f"{found.id} on {found.target}, in the order tried:"]
-    for trial in found.tried:
-        lines.append(f"  {trial_line(found.package, trial)}")
-        if trial.moved:
-            lines.append(f"    with it moved: {_listed(trial.moved)}")
+    for release in found.tried:
+        lines.append(f"  {found.package} {release}")
+        if release.moved:
+            lines.append(f"    with it moved: {_listed(release.moved)}")
     return "\n".join([*lines, "", *_conclusion(found)])
 
 
 def _conclusion(found: Bisection) -> Iterator[str]:
-    tried = {trial.version: trial for trial in found.tried}
+    tried = {release.version: release for release in found.tried}
     if not (found.last_old and found.first_new):
         yield found.reason
         if (last := found.tried[-1]).telling:
@@ -25,8 +25,8 @@ def _conclusion(found: Bisection) -> Iterator[str]:
             yield f"Choose another end. To see why: {_again(found, last)}"
         return
     new, end = tried[found.first_new], found.tried[1]
-    yield f"last old:  {trial_line(found.package, tried[found.last_old])}"
-    yield f"first new: {trial_line(found.package, new)}"
+    yield f"last old:  {found.package} {tried[found.last_old]}"
+    yield f"first new: {found.package} {new}"
     if found.undecided:
         skipped = ", ".join(found.undecided)
         yield f"This is a range: the change may lie at {skipped}, which had to be skipped."
@@ -45,5 +45,5 @@ def _listed(moves: Sequence[Move]) -> str:
     )
 
 
-def _again(found: Bisection, trial: TriedRelease) -> str:
-    return shlex.join(["ddp-harness", "run", found.id, "--target", trial.target])
+def _again(found: Bisection, release: TriedRelease) -> str:
+    return shlex.join(["ddp-harness", "run", found.id, "--target", release.target])

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from harness.reports.report import Check, Item, Report, Section
-from harness.reports.summary import INCOMPLETE, incomplete_checks
+from harness.reports.summary import INCOMPLETE, incomplete_checks, problems
 from harness.results.document import NOTHING_JUDGED
 from harness.results.result import Status, overall
 from harness.upgrades.comparison import Comparison, IgnoredSetting, Pair, State, Workaround
@@ -21,9 +21,8 @@ def summarise_comparison(comparison: Comparison) -> Report:
     old, new = comparison.old.target.name, comparison.new.target.name
     checks = [*_checks(comparison)]
     status = overall(check.status for check in checks)
-    problems = [check for check in checks if check.status in (Status.FAIL, Status.CANNOT_TELL)]
     opening = {
-        "Problems": [Item(f"{check.name}: {check.message}", check.status) for check in problems],
+        "Problems": problems(checks),
         "Versions that differ": [
             Item(f"{one.name}: {one.old or 'none'} -> {one.new or 'none'}")
             for one in comparison.versions

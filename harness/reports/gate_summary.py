@@ -23,13 +23,12 @@ def headline(results: ResultsFile, gate: GateEntry, status: Status) -> str:
     return f"{results.target.name} under {gate.profile.file}: {_COLOURS[status]}"
 
 
-def opening(results: ResultsFile, gate: GateEntry) -> list[Section]:
-    sections = {
+def opening(results: ResultsFile, gate: GateEntry) -> dict[str, list[Item]]:
+    return {
         "Problems": [*_problems(results, gate)],
         "Fix": [item for fix in gate.fixes for item in _fix(fix)],
         "Warnings and waivers": [*_warnings(results)],
     }
-    return [Section(heading, items) for heading, items in sections.items() if items]
 
 
 def closing(gate: GateEntry) -> list[Section]:

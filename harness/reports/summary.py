@@ -21,10 +21,9 @@ def summarise(results: Sequence[ResultsFile]) -> Report:
         target = report.results[0].target.name
         return [replace(section, heading=f"{section.heading}: {target}") for section in sections]
 
-    statuses = {report.status for report in reports}
     return Report(
         headline="; ".join(report.headline for report in reports),
-        status=Status.SKIP if statuses == {Status.SKIP} else overall(statuses),
+        status=_overall(reports),
         opening=[section for report in reports for section in named(report, report.opening)],
         results=results,
         closing=[section for report in reports for section in named(report, report.closing)],
@@ -34,31 +33,33 @@ def summarise(results: Sequence[ResultsFile]) -> Report:
 
 def _summarise(results: ResultsFile) -> Report:
     checks = _checks(results)
-    statuses = {check.status for check in checks}
-    status = Status.SKIP if statuses <= {Status.SKIP} else overall(statuses)
+    status, closing = _overall(checks), []
     if gate := results.gate:
+        headline = gate_summary.headline(results, gate, status)
         unfinished = [Item(check.message, check.status) for check in incomplete_checks(results)]
-        return Report(
-            headline=gate_summary.headline(results, gate, status) + _qualifiers(results),
-            status=status,
-            opening=[
-                *([Section("Incomplete", unfinished)] if unfinished else []),
-                *gate_summary.opening(results, gate),
-            ],
-            results=[results],
-            closing=gate_summary.closing(gate),
-            checks=checks,
-        )
-    bad = [check for check in checks if check.status in (Status.FAIL, Status.CANNOT_TELL)]
-    items = [Item(f"{check.name}: {check.message}", check.status) for check in bad]
-    verdicts = [entry.verdict.value for entry in results.scenarios]
+        opening = {"Incomplete": unfinished, **gate_summary.opening(results, gate)}
+        closing = gate_summary.closing(gate)
+    else:
+        verdicts = [entry.verdict.value for entry in results.scenarios]
+        headline = f"{results.target.name}: {tally(verdicts) or 'no verdict'}"
+        opening = {"Problems": problems(checks)}
     return Report(
-        headline=f"{results.target.name}: {tally(verdicts) or 'no verdict'}{_qualifiers(results)}",
+        headline=headline + _qualifiers(results),
         status=status,
-        opening=[Section("Problems", items)] if items else [],
+        opening=[Section(heading, items) for heading, items in opening.items() if items],
         results=[results],
+        closing=closing,
         checks=checks,
     )
+
+
+def _overall(parts: Sequence[Check | Report]) -> Status:
+    statuses = {part.status for part in parts}
+    return Status.SKIP if statuses <= {Status.SKIP} else overall(statuses)
+
+
+def problems(checks: Sequence[Check]) -> list[Item]:
+    return [Item(f"{c.name}: {c.message}", c.status) for c in checks if c.status.is_problem]
 
 
 def _qualifiers(results: ResultsFile) -> str:

@@ -67,15 +67,16 @@ def earlier(file: str) -> Path:
     return Path(f"{os.path.realpath(file)}.earlier")
 
 
-def set_aside(file: str) -> None:
-    """Renames an earlier run's file, so that no ending leaves it to pass for this one's."""
-    if is_replaceable(file):
+def claim(outputs: Sequence[tuple[str, str]], inputs: Iterable[Path]) -> None:
+    """Checks them, and renames an earlier run's files, so that none can pass for this one's."""
+    check_outputs(outputs, inputs)
+    for file in filter(is_replaceable, (file for _, file in outputs)):
         with suppress(FileNotFoundError):
             os.replace(os.path.realpath(file), earlier(file))
 
 
 def write_final(file: str, text: str, *, is_whole: bool) -> None:
-    """The file that was set aside goes only once whole results have taken its place."""
+    """The file that `claim` renamed goes only once whole results have taken its place."""
     write_output(file, text)
     if is_whole and is_replaceable(file):
         earlier(file).unlink(missing_ok=True)

@@ -11,7 +11,7 @@ from harness.results.runs import RunEntry
 from harness.results.verdict import Verdict
 
 # The others say nothing about whether the release has the failure.
-TELLING = (Verdict.REPRODUCED, Verdict.FIX_FAILED, Verdict.MITIGATED, Verdict.NOT_REPRODUCED)
+_TELLING = (Verdict.REPRODUCED, Verdict.FIX_FAILED, Verdict.MITIGATED, Verdict.NOT_REPRODUCED)
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,13 @@ class TriedRelease:
 
     @property
     def telling(self) -> Verdict | None:
-        return self.verdict if self.verdict in TELLING else None
+        return self.verdict if self.verdict in _TELLING else None
+
+    def __str__(self) -> str:
+        if self.verdict is None:
+            return f"{self.version} does not solve"
+        line = f"{self.version} is {self.verdict.value}"
+        return line if self.telling else f"{line}: {self.reason}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,13 +61,6 @@ class Bisection:
     # What else differs between the stacks of the two.
     moved: tuple[Move, ...] = ()
     tried: tuple[TriedRelease, ...]
-
-
-def trial_line(package: str, trial: TriedRelease) -> str:
-    if trial.verdict is None:
-        return f"{package} {trial.version} does not solve"
-    line = f"{package} {trial.version} is {trial.verdict.value}"
-    return line if trial.telling else f"{line}: {trial.reason}"
 
 
 class Boundary(NamedTuple):

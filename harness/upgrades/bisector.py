@@ -2,27 +2,19 @@
 
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 from harness.conda.channel import releases
 from harness.conda.lock import Lock, Unsolvable
 from harness.core.errors import HostError, InputError, unknown
 from harness.host.progress import Progress
 from harness.reproduce.reproducer import Reproducer
-from harness.results.document import ScenarioEntry
 from harness.results.verdict import Verdict
 from harness.runner.store import Store
 from harness.scenario.catalogue import LoadedScenario, without_myths
 from harness.targets.definition import EXACTLY
 from harness.targets.stack import Stack, package_name
-from harness.upgrades.bisection import (
-    Bisection,
-    Move,
-    TriedRelease,
-    moves,
-    search,
-    span,
-    trial_line,
-)
+from harness.upgrades.bisection import Bisection, Move, TriedRelease, moves, search, span
 
 
 class Bisector:
@@ -60,10 +52,10 @@ class Bisector:
         for version in (first, last):
             self._stack(version)  # an end that does not solve is refused before anything runs
         for version in (first, last):
-            if not (trial := self._try(version)).telling:
-                return self._answer(f"cannot tell: {trial_line(self._package, trial)}")
+            if not (release := self._try(version)).telling:
+                return self._answer(f"cannot tell: {self._package} {release}")
         old = self._tried[first].telling
-        if old and old == trial.telling:
+        if old and old == release.telling:
             return self._answer(f"no change to look for: {first} and {last} are both {old.value}")
 
         def is_old(version: str) -> bool | None:
@@ -80,33 +72,24 @@ class Bisector:
         )
 
     def _try(self, version: str) -> TriedRelease:
+        self._tried[version] = release = self._judge(version)
+        self._progress(f"{self._package} {release}")
+        return release
+
+    def _judge(self, version: str) -> TriedRelease:
         name = self._name(version)
+        tried = partial(TriedRelease, version=version, target=name)
         try:
             moved = self._moves(self._base.lock, self._stack(version).lock)
         except Unsolvable as error:
-            trial = TriedRelease(version=version, target=name, verdict=None, reason=error.cause)
-        else:
-            judged = self._judge(name)
-            trial = TriedRelease(
-                version=version,
-                target=name,
-                verdict=judged.verdict,
-                reason=judged.reason,
-                moved=moved,
-                runs=judged.runs,
-            )
-        self._progress(trial_line(self._package, trial))
-        self._tried[version] = trial
-        return trial
-
-    def _judge(self, target: str) -> ScenarioEntry:
-        reproducer = Reproducer(target, self._runtime, [self._entry], self._store, self._progress)
+            return tried(verdict=None, reason=error.cause)
+        reproducer = Reproducer(name, self._runtime, [self._entry], self._store, self._progress)
         with closing(reproducer):
             try:
-                return reproducer.judge(self._entry)
+                result = reproducer.judge(self._entry)
             except HostError as error:  # one download that fails must not cost the whole search
-                name, verdict = self._entry.scenario.id, Verdict.INCONCLUSIVE
-                return ScenarioEntry(id=name, verdict=verdict, reason=error.cause, runs=())
+                return tried(verdict=Verdict.INCONCLUSIVE, reason=error.cause, moved=moved)
+        return tried(verdict=result.verdict, reason=result.reason, moved=moved, runs=result.runs)
 
     def _name(self, version: str) -> str:
         return f"{self._base.name}+{self._package}{EXACTLY}{version}"

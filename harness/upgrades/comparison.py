@@ -83,10 +83,7 @@ class Comparison:
 
 
 def compare(old: ResultsFile, new: ResultsFile) -> Comparison:
-    before = {entry.id: entry for entry in old.scenarios}
-    after = {entry.id: entry for entry in new.scenarios}
-    pairs = [_pair(name, before.get(name), after.get(name)) for name in {**before, **after}]
-    pairs += _findings(old, new)
+    pairs = [*_pairs(old, new)]
     both = [pair for pair in pairs if pair.old and pair.new]
     return Comparison(
         incomplete=bool(old.incomplete or new.incomplete),
@@ -94,7 +91,7 @@ def compare(old: ResultsFile, new: ResultsFile) -> Comparison:
         unchanged=tuple(pair for pair in both if pair.old == pair.new),
         not_compared=tuple(pair for pair in pairs if pair not in both),
         versions=tuple(_versions(old, new)),
-        workarounds=tuple(_workarounds(before, after)),
+        workarounds=tuple(_workarounds(old, new)),
         ignored_settings=tuple(_ignored(old, new)),
         old=old,
         new=new,
@@ -130,19 +127,16 @@ def _without_a_past(old: Verdict, severity: int) -> tuple[Status, str]:
     return Status.CANNOT_TELL, "the old target could not be judged"
 
 
-def _pair(name: str, old: ScenarioEntry | None, new: ScenarioEntry | None) -> Pair:
-    before, after = (entry.verdict if entry else None for entry in (old, new))
-    status, reason = judge_change(before, after)
-    return Pair(id=name, old=before, new=after, status=status, reason=reason)
-
-
-def _findings(old: ResultsFile, new: ResultsFile) -> Iterator[Pair]:
-    """A gate's. Where the old side has no such finding, it passed."""
-    before = {one.id: one.verdict for one in old.gate.findings} if old.gate else {}
+def _pairs(old: ResultsFile, new: ResultsFile) -> Iterator[Pair]:
+    """Scenarios, then a gate's findings. Where the old side has no such finding, it passed."""
+    before, after = ({one.id: one.verdict for one in side.scenarios} for side in (old, new))
+    verdicts = [(name, before.get(name), after.get(name)) for name in {**before, **after}]
+    found = {one.id: one.verdict for one in old.gate.findings} if old.gate else {}
     for finding in new.gate.findings if new.gate else ():
-        was = before.get(finding.id, Verdict.PASSED)
-        status, reason = judge_change(was, finding.verdict)
-        yield Pair(id=finding.id, old=was, new=finding.verdict, status=status, reason=reason)
+        verdicts.append((finding.id, found.get(finding.id, Verdict.PASSED), finding.verdict))
+    for name, was, now in verdicts:
+        status, reason = judge_change(was, now)
+        yield Pair(id=name, old=was, new=now, status=status, reason=reason)
 
 
 def _versions(old: ResultsFile, new: ResultsFile) -> Iterator[VersionChange]:
@@ -154,10 +148,9 @@ def _versions(old: ResultsFile, new: ResultsFile) -> Iterator[VersionChange]:
             yield VersionChange(name=name, old=before.get(name), new=after.get(name), lost=lost)
 
 
-def _workarounds(
-    before: dict[str, ScenarioEntry], after: dict[str, ScenarioEntry]
-) -> Iterator[Workaround]:
+def _workarounds(old: ResultsFile, new: ResultsFile) -> Iterator[Workaround]:
     """One that cures several scenarios can go only if none of them still needs it."""
+    before, after = ({entry.id: entry for entry in side.scenarios} for side in (old, new))
     votes: dict[str, dict[str, State]] = {}
     for name in {**before, **after}:
         entries = [entry for entry in (before.get(name), after.get(name)) if entry]

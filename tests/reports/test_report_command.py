@@ -69,13 +69,13 @@ def test_outputs_that_cannot_all_be_written_are_refused(files, cause):
     Path("link").symlink_to("a")
     Path("dangling").symlink_to("nowhere/a")
     with pytest.raises(InputError, match=cause):
-        Outputs(**files).check(Path("saved.json"))
+        Outputs(**files).claim(Path("saved.json"))
 
 
 def test_a_device_is_written_to_and_a_link_is_followed():
     Path("link").symlink_to("a.xml")
     outputs = Outputs(json=os.devnull, html=os.devnull, junit="link")
-    outputs.check()
+    outputs.claim()
     outputs.write({}, ordinary())
     assert ElementTree.parse("a.xml").getroot().get("tests") == "4"
     assert (sorted(os.listdir()), Path(os.devnull).is_char_device()) == (["a.xml", "link"], True)
