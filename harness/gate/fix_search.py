@@ -14,8 +14,7 @@ from harness.host.timeouts import timeout_scale
 from harness.jobs.demand import Demand
 from harness.jobs.profile_runner import Attempt, OwnCommand, ProfileRunner, Subject
 from harness.profiles.profile import HOST, Change, Inexpressible, Profile
-from harness.results.document import FixEntry
-from harness.results.runs import RunEntry
+from harness.results.document import FixEntry, RunEntry
 from harness.scenario.cases import CONTROL, PRODUCTION, Case
 
 # The search gives up once its runs have taken this long, as those of a hang soon do.

@@ -15,10 +15,17 @@ from harness.gate.verdict import Evidence, decide, findings
 from harness.host.progress import Progress
 from harness.jobs.clamps import wanted_demand
 from harness.jobs.profile_runner import Attempt, OwnCommand, ProfileRunner, Subject
-from harness.results.document import COMMAND_ID, FixEntry, GateEntry, ResultsFile, ScenarioEntry
+from harness.results.document import (
+    COMMAND_ID,
+    FixEntry,
+    GateEntry,
+    ResultsFile,
+    RunEntry,
+    ScenarioEntry,
+)
+from harness.results.result import Verdict
 from harness.results.results_file import results_document
-from harness.results.runs import RunEntry
-from harness.results.verdict import Decision, Verdict
+from harness.results.verdict import Decision
 from harness.runner.runner import Runner, Unprobeable
 from harness.runner.runners import Runners
 from harness.scenario.cases import PRODUCTION, needs_of

@@ -1,4 +1,4 @@
-"""Reads what the user gives the gate, before any container starts, and writes the baseline."""
+"""Reads what the user gives the gate, before any container starts, and makes the next baseline."""
 
 from dataclasses import dataclass, replace
 from datetime import date

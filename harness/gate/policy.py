@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from datetime import date
 
 from harness.results.document import ResultsFile
-from harness.results.verdict import Decision, Verdict
+from harness.results.result import Verdict
+from harness.results.verdict import Decision
 
 
 @dataclass(frozen=True, kw_only=True)

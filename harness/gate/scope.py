@@ -8,7 +8,7 @@ from harness.jobs.clamps import Fitted
 from harness.jobs.demand import Demand
 from harness.profiles.profile import DEFAULT_FILTER, HOST, Profile
 from harness.results.document import DemandEntry, ProfileEntry, ScenarioEntry
-from harness.results.verdict import Verdict
+from harness.results.result import Verdict
 
 
 def profile_entry(profile: Profile) -> ProfileEntry:

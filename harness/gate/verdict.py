@@ -13,7 +13,8 @@ from harness.jobs.clamps import Fitted, refers_to_what_is_absent
 from harness.jobs.profile_runner import Attempt
 from harness.profiles.profile import Profile
 from harness.results.document import COMMAND_ID, NOTHING_JUDGED, FindingEntry
-from harness.results.verdict import Decision, Verdict
+from harness.results.result import Verdict
+from harness.results.verdict import Decision
 
 FINISHED = (Outcome.CLEAN, Outcome.NOISY)
 _JUDGED = (Verdict.PASSED, Verdict.NOISY, Verdict.FAILED, Verdict.WAIVED, Verdict.BROKEN)

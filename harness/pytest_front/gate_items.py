@@ -9,9 +9,8 @@ from harness.pytest_front.summary import Judgement
 from harness.reports.summary import summarise
 from harness.reports.terminal import section_lines
 from harness.results.document import NOTHING_JUDGED
-from harness.results.result import Status
+from harness.results.result import Status, Verdict
 from harness.results.results_file import to_json
-from harness.results.verdict import Verdict
 from harness.runner.runners import Runners
 from harness.scenario.catalogue import LoadedScenario
 

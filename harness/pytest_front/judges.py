@@ -16,6 +16,7 @@ from harness.pytest_front.scenario_items import ScenarioItems
 from harness.pytest_front.summary import Judgement, is_dry_run, summary_of
 from harness.reports.printable import printable
 from harness.reproduce.reproducer import Reproducer
+from harness.runner.runners import Runners
 from harness.runner.store import Store
 from harness.runtimes import check_name
 from harness.scenario.catalogue import LoadedScenario, built_in
@@ -75,7 +76,6 @@ def new_judge(
 
     from harness.gate.options import read_options
     from harness.pytest_front.gate_items import GateItems
-    from harness.runner.runners import Runners
 
     def path(option: str) -> Path:
         """As it was typed, unless a test has changed the working folder since."""

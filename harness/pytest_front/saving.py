@@ -11,8 +11,8 @@ from harness.pytest_front.summary import Judgement, Summary
 from harness.results import destination, merging
 from harness.results.document import ResultsFile, ScenarioEntry, ShardEntry
 from harness.results.reading import MOST_BYTES
+from harness.results.result import Verdict
 from harness.results.results_file import to_json
-from harness.results.verdict import Verdict
 from harness.results.writer import ResultsWriter
 
 _RESULTS = TypeAdapter(ResultsFile)

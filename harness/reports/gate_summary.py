@@ -8,8 +8,7 @@ from harness.jobs.demand import Demand
 from harness.profiles.profile import HOST
 from harness.reports.report import Item, Section
 from harness.results.document import COMMAND_ID, FixEntry, GateEntry, ResultsFile, ScenarioEntry
-from harness.results.result import Status
-from harness.results.verdict import Verdict
+from harness.results.result import Status, Verdict
 
 _COLOURS = {
     Status.PASS: "green",

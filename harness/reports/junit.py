@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 from harness.reports.printable import printable, printable_line
 from harness.reports.report import Check, Report
 from harness.reports.terminal import section_lines
+from harness.results.document import RunEntry
 from harness.results.result import Status
-from harness.results.runs import RunEntry
 
 _ELEMENTS = {Status.FAIL: "failure", Status.CANNOT_TELL: "error", Status.SKIP: "skipped"}
 

@@ -12,8 +12,8 @@ from itertools import groupby
 from harness.reports.matrix import Cell, Column, columns_of, scenario_ids
 from harness.reports.printable import QUOTED, printable, printable_line
 from harness.reports.report import Item, Report, Section
+from harness.results.document import RunEntry
 from harness.results.result import Status
-from harness.results.runs import RunEntry
 
 # A comment holds 65,536 characters. This leaves room for a few words around the report.
 MOST_BYTES = 64_000

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from harness.core.sizes import MIB, format_size
-from harness.results.runs import RunEntry
+from harness.results.document import RunEntry
 
 # The area inside the axes, whose origin is at the top left.
 WIDTH = 280

@@ -6,9 +6,8 @@ Any string here may hold text from a log, an image or a user's file, and is neve
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.results.document import ResultsFile
+from harness.results.document import ResultsFile, RunEntry
 from harness.results.result import Status
-from harness.results.runs import RunEntry
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,8 @@
 """A scenario's runs as a table of plain text: each case's outcome, and the line it rests on."""
 
 from harness.diagnosis.outcome import Outcome
-from harness.results.document import ScenarioEntry
-from harness.results.runs import RunEntry
-from harness.results.verdict import Verdict
+from harness.results.document import RunEntry, ScenarioEntry
+from harness.results.result import Verdict
 
 _DETAIL_WIDTH = 200
 

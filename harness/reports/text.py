@@ -8,8 +8,7 @@ from pathlib import Path
 from harness.diagnosis.outcome import Outcome, reproducing_outcome
 from harness.host import paths
 from harness.reports.run_table import clipped, run_table
-from harness.results.document import ResultsFile, ScenarioEntry
-from harness.results.runs import RunEntry
+from harness.results.document import ResultsFile, RunEntry, ScenarioEntry
 from harness.scenario.catalogue import LoadedScenario
 from harness.scenario.symptom import describe
 

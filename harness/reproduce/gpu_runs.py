@@ -73,7 +73,7 @@ def record(
 
 
 def check_recordable(entry: LoadedScenario) -> None:
-    """Before the work, not after it."""
+    """Raises InputError now if `record` would fail once the work is done."""
     _read(file_of(entry))
     if not os.access(file_of(entry).parent, os.W_OK):
         raise InputError(

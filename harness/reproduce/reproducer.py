@@ -2,7 +2,6 @@
 
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import replace
 
 from harness.core.errors import HostError, InputError, Unsupported
 from harness.core.facts import Facts
@@ -10,8 +9,9 @@ from harness.host.progress import Progress
 from harness.reproduce import gpu_runs
 from harness.reproduce.scenario_cases import ScenarioCases
 from harness.results.document import ResultsFile, ScenarioEntry
+from harness.results.result import Verdict
 from harness.results.results_file import results_document
-from harness.results.verdict import Decision, Verdict
+from harness.results.verdict import Decision
 from harness.runner.runner import Runner, Unprobeable
 from harness.runner.runners import Runners
 from harness.runner.store import Store
@@ -93,18 +93,16 @@ class Reproducer:
             cases.runs.append(failure.run)
         except (HostError, InputError) as error:
             decision = Decision(Verdict.INCONCLUSIVE, str(error))
-        result = replace(
-            self._result(entry, decision),
-            runtime=runner.runtime.name,
-            runs=tuple(cases.runs),
-            not_run=tuple(cases.not_run),
-        )
+        result = self._result(entry, decision, cases)
         # At once, so that an invocation which is cut short keeps what it has shown.
         if self._record and gpu_runs.ran_on_gpu(result):
             gpu_runs.record(entry, result, runner.runtime.describe_gpus(), runner.facts.versions)
         return result
 
-    def _result(self, entry: LoadedScenario, decision: Decision) -> ScenarioEntry:
+    def _result(
+        self, entry: LoadedScenario, decision: Decision, cases: ScenarioCases | None = None
+    ) -> ScenarioEntry:
+        workarounds = self._facts.workarounds(entry.scenario.unmask) if self._facts else ()
         return ScenarioEntry(
             id=entry.scenario.id,
             title=entry.scenario.title,
@@ -113,10 +111,10 @@ class Reproducer:
             verdict=decision.verdict,
             reason=decision.reason,
             fixes={name: describe(fix) or name for name, fix in entry.scenario.fixes.items()},
-            workarounds=tuple(self._facts.workarounds(entry.scenario.unmask))
-            if self._facts
-            else (),
-            runs=(),
+            workarounds=tuple(workarounds),
+            runtime=cases.runner.runtime.name if cases else None,
+            runs=tuple(cases.runs if cases else ()),
+            not_run=tuple(cases.not_run if cases else ()),
         )
 
     def _runner_for(self, placement: Placement) -> Runner:

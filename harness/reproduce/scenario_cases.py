@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from harness.core.errors import Unsupported
 from harness.core.record import Record
 from harness.diagnosis.outcome import Outcome, assess, reproducing_outcome
-from harness.results.runs import NotRunEntry, RunEntry
+from harness.results.document import NotRunEntry, RunEntry
 from harness.results.verdict import Decision, decide
 from harness.runner.runner import Runner
 from harness.scenario.cases import CONTROL, FAULT, UNMASKED, Case, remedies
@@ -23,12 +23,12 @@ class ScenarioCases:
         self._entry = entry
         self._scenario = entry.scenario
         self._placement = placement
-        self._runner = runner
+        self.runner = runner
         self._repeat = repeat
         self._control: Record | None = None
 
     def judge(self) -> Decision:
-        facts = self._runner.facts
+        facts = self.runner.facts
         lacking = facts.lacking(self._placement.needs)
         workarounds = facts.workarounds(self._scenario.unmask)
         symptom = reproducing_outcome(self._scenario.symptom)
@@ -48,7 +48,7 @@ class ScenarioCases:
 
     def _run(self, *cases: Case) -> set[Outcome]:
         """Runs them side by side, and returns their outcomes: none if any could not be run."""
-        with ThreadPoolExecutor(self._runner.room.jobs) as pool:
+        with ThreadPoolExecutor(self.runner.room.jobs) as pool:
             for ends in pool.map(self._repeats, cases):
                 self.runs += [end for end in ends if isinstance(end, RunEntry)]
                 self.not_run += [end for end in ends if isinstance(end, NotRunEntry)]
@@ -63,11 +63,11 @@ class ScenarioCases:
         runs: list[RunEntry] = []
         for index in range(self._repeat):
             try:
-                record = self._runner.run(self._entry, conditions, peak, index)
+                record = self.runner.run(self._entry, conditions, peak, index)
             except Unsupported as error:
                 return [*runs, NotRunEntry(case=str(case), reason=str(error))]
             finding = assess(record, self._scenario.symptom, self._control)
-            runs.append(self._runner.summarise(case, record, finding))
+            runs.append(self.runner.summarise(case, record, finding))
         if case == CONTROL:
             self._control = record
         return runs

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from harness.core.record import Record, Sample
 from harness.diagnosis.outcome import Finding, Outcome
-from harness.results.runs import RunEntry
+from harness.results.document import RunEntry
 from harness.scenario.cases import Case
 
 _LINE_WIDTH = 400

@@ -1,7 +1,24 @@
-"""What a verdict means for pytest and for the exit code. `ResultsFile.status_of` gives it."""
+"""What a result can be: its verdict, and the status that pytest and the exit code go by."""
 
 from collections.abc import Iterable
 from enum import Enum
+
+
+class Verdict(str, Enum):
+    NOT_APPLICABLE = "not-applicable"
+    UNSUPPORTED = "unsupported"
+    BROKEN = "broken"
+    INCONCLUSIVE = "inconclusive"
+    FIX_FAILED = "fix-failed"
+    REPRODUCED = "reproduced"
+    MITIGATED = "mitigated"
+    NOT_REPRODUCED = "not-reproduced"
+    # The gate's, which also has the first four.
+    PASSED = "passed"
+    NOISY = "noisy"
+    FAILED = "failed"
+    WAIVED = "waived"
+    BLOCKED = "blocked"
 
 
 class Status(str, Enum):

@@ -2,30 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from enum import Enum
 from typing import NamedTuple
 
 from harness.diagnosis.outcome import Outcome
-from harness.results.runs import NotRunEntry, RunEntry
+from harness.results.document import NotRunEntry, RunEntry
+from harness.results.result import Verdict as Verdict
 
 Run = RunEntry
-
-
-class Verdict(str, Enum):
-    NOT_APPLICABLE = "not-applicable"
-    UNSUPPORTED = "unsupported"
-    BROKEN = "broken"
-    INCONCLUSIVE = "inconclusive"
-    FIX_FAILED = "fix-failed"
-    REPRODUCED = "reproduced"
-    MITIGATED = "mitigated"
-    NOT_REPRODUCED = "not-reproduced"
-    # The gate's, which also has the first four.
-    PASSED = "passed"
-    NOISY = "noisy"
-    FAILED = "failed"
-    WAIVED = "waived"
-    BLOCKED = "blocked"
 
 
 class Decision(NamedTuple):

@@ -6,9 +6,8 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from harness.core.errors import InputError
-from harness.results.document import FORMAT
-from harness.results.runs import RunEntry
-from harness.results.verdict import Verdict
+from harness.results.document import FORMAT, RunEntry
+from harness.results.result import Verdict
 
 # The others say nothing about whether the release has the failure.
 _TELLING = (Verdict.REPRODUCED, Verdict.FIX_FAILED, Verdict.MITIGATED, Verdict.NOT_REPRODUCED)

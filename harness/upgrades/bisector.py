@@ -9,7 +9,7 @@ from harness.conda.lock import Lock, Unsolvable
 from harness.core.errors import HostError, InputError, unknown
 from harness.host.progress import Progress
 from harness.reproduce.reproducer import Reproducer
-from harness.results.verdict import Verdict
+from harness.results.result import Verdict
 from harness.runner.store import Store
 from harness.scenario.catalogue import LoadedScenario, without_myths
 from harness.targets.definition import EXACTLY

@@ -6,8 +6,7 @@ from typing import Literal
 
 from harness.diagnosis.outcome import Outcome
 from harness.results.document import FORMAT, ResultsFile, ScenarioEntry
-from harness.results.result import Status, exit_code
-from harness.results.verdict import Verdict
+from harness.results.result import Status, Verdict, exit_code
 
 State = Literal["needed", "unknown", "can-go"]
 

@@ -20,8 +20,8 @@ from harness.gate.options import read_options
 from harness.reproduce.reproducer import Reproducer
 from harness.results import merging
 from harness.results.document import IncompleteEntry, ScenarioEntry, ShardEntry
+from harness.results.result import Verdict
 from harness.results.results_file import to_json
-from harness.results.verdict import Verdict
 from support import BARE, COMMAND, declare, verdicts, wait_until
 
 pytestmark = pytest.mark.usefixtures("under_a_cap")

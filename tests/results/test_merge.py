@@ -18,8 +18,8 @@ from harness.results.document import (
     ScenarioEntry,
     ShardEntry,
 )
+from harness.results.result import Verdict
 from harness.results.results_file import to_json
-from harness.results.verdict import Verdict
 from support import BARE, declare, verdicts
 
 GATE = GateEntry(

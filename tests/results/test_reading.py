@@ -17,11 +17,10 @@ from harness.reports.html import to_html
 from harness.reports.junit import to_junit
 from harness.reports.markdown import to_markdown
 from harness.reports.summary import summarise
-from harness.results.document import ScenarioEntry, Waiver
+from harness.results.document import RunEntry, ScenarioEntry, Waiver
 from harness.results.reading import read_results
+from harness.results.result import Verdict
 from harness.results.results_file import results_document, to_json
-from harness.results.runs import RunEntry
-from harness.results.verdict import Verdict
 
 WAIVER = Waiver(id="shm", reason="known", expires=date(2027, 1, 31))
 RESULTS = replace(results(shm="reproduced"), waivers=(WAIVER,))

@@ -3,11 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.diagnosis.outcome import Outcome
-from harness.results.document import ScenarioEntry
+from harness.results.document import NotRunEntry, RunEntry, ScenarioEntry
 from harness.results.merging import unprobed
-from harness.results.result import Status, exit_code
-from harness.results.runs import NotRunEntry, RunEntry
-from harness.results.verdict import Verdict, decide
+from harness.results.result import Status, Verdict, exit_code
+from harness.results.verdict import decide
 
 CONTROL, FAULT, UNMASKED, FIX, MYTH = "control", "fault", "unmasked", "fix[a]", "myth[b]"
 CASES = {"control": CONTROL, "fault": FAULT, "unmasked": UNMASKED, "fix": FIX, "myth": MYTH}

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from harness.core.errors import InputError
 from harness.reports.bisection import describe
-from harness.results.verdict import Verdict
+from harness.results.result import Verdict
 from harness.upgrades.bisection import Bisection, Move, TriedRelease, moves, search, span
 
 RELEASES = ["1.1", "1.1.1", "1.9.0", "1.10.0", "1.14.1", "1.18.0", "1.18.1"]

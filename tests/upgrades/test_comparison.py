@@ -6,10 +6,8 @@ from hypothesis import strategies as st
 
 from harness.diagnosis.outcome import Outcome
 from harness.reports.comparison_summary import summarise_comparison
-from harness.results.document import ResultsFile, ScenarioEntry, TargetEntry
-from harness.results.result import Status, exit_code
-from harness.results.runs import RunEntry
-from harness.results.verdict import Verdict
+from harness.results.document import ResultsFile, RunEntry, ScenarioEntry, TargetEntry
+from harness.results.result import Status, Verdict, exit_code
 from harness.upgrades.comparison import compare, judge_change
 
 BAKED = "A=1"
