@@ -101,8 +101,8 @@ def gate(
     empty, deferred = results_document(runners.target, None, []), DeferredError()
     writer = ResultsWriter(empty, wanted, file=json_file, copy=store.folder / "results.json")
     with deferred, closing(runners):
-        judging = Gate(runners, known, options, to_stderr)
-        writer.update(judging.judge([*entries, *commands], entries, left_out, writer.update))
+        judging = Gate(runners, known, entries, options, to_stderr)
+        writer.update(judging.judge([*entries, *commands], left_out, writer.update))
     results = writer.finish(deferred.reason)
     report = summarise([results])
     with deferred.finishing(outputs, results, report):

@@ -8,7 +8,7 @@ import typer
 
 from harness.cli import completion
 from harness.results.destination import STANDARD_OUTPUT as STANDARD_OUTPUT
-from harness.results.destination import check_output_file, write_output
+from harness.results.destination import check_outputs, write_output
 
 JsonFile = Annotated[
     str | None,
@@ -45,9 +45,9 @@ ScenarioFolders = Annotated[
 ]
 
 
-def check_json_file(file: str | None) -> None:
+def check_json_file(file: str | None, *inputs: Path) -> None:
     if file is not None:
-        check_output_file("--json", file)
+        check_outputs([("--json", file)], inputs)
 
 
 def write_json(file: str, document: object) -> None:

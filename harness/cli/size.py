@@ -9,7 +9,7 @@ import typer
 
 from harness import profiles, targets
 from harness.cli import completion
-from harness.cli.options import JsonFile, Runtime, ScenarioFolders, Select, answer
+from harness.cli.options import JsonFile, Runtime, ScenarioFolders, Select, answer, check_json_file
 from harness.cli.own_command import CommandTimeout, Copies, own_command
 from harness.core import checks
 from harness.core.errors import HostError, InputError
@@ -18,7 +18,6 @@ from harness.host.progress import to_stderr
 from harness.jobs.profile_runner import ProfileRunner
 from harness.jobs.sizing import Sized
 from harness.profiles.profile import HOST, Profile
-from harness.results.destination import check_outputs
 from harness.runner.runner import Unprobeable
 from harness.runner.runners import Runners
 from harness.runner.store import Store
@@ -56,8 +55,7 @@ def size(
     from harness.reports.sizing import describe
 
     sized = cast(Sized, checks.choice(limit, "limit", get_args(Sized)))
-    if json_file is not None:
-        check_outputs([("--json", json_file)], [*filter(None, [profile]), *(copy or ())])
+    check_json_file(json_file, *filter(None, [profile]), *copy or ())
     if select and not profile:
         raise InputError("--select has no file to choose from", "Name one with --profile FILE.")
     job = profiles.read_profile(profile, select) if profile else None

@@ -46,12 +46,14 @@ class Gate:
         self,
         runners: Runners,
         known: Sequence[LoadedScenario],
+        selection: Sequence[LoadedScenario],
         options: GateOptions,
         progress: Progress,
     ) -> None:
-        """`known` are the scenarios whose symptoms are recognised."""
+        """Recognises the symptoms of `known`. `selection` is what all shards and workers gate."""
         self._runners = runners
         self._known = [entry.scenario for entry in known]
+        self._selection = [entry for entry in selection if entry.scenario.production]
         self._baseline = options.baseline
         self._profile = options.profile
         self._policy = options.policy
@@ -62,14 +64,12 @@ class Gate:
     def judge(
         self,
         subjects: Sequence[Subject],
-        selection: Sequence[LoadedScenario],
         left_out: Sequence[str] = (),
         so_far: Callable[[ResultsFile], None] = lambda _: None,
     ) -> ResultsFile:
-        """Raises HostError if the target cannot be built.
+        """Raises HostError if the target cannot be built. `left_out` are ids, for the summary.
 
-        `selection` are all the scenarios being gated, by this call or by others, and `left_out`
-        the ids of the rest. `so_far` is given the results at the start, and after each subject.
+        `so_far` is given the results at the start, and after each subject.
         """
         so_far(self._document([], left_out))
         try:
@@ -82,7 +82,7 @@ class Gate:
             return self._document(judged, left_out)
         judged, remedy = [], Remedy()
         for subject in subjects:
-            judged.append(one := self._judge(subject, selection, remedy))
+            judged.append(one := self._judge(subject, remedy))
             remedy = one.search.proved[-1] if one.search and one.search.proved else remedy
             so_far(self._document(judged, left_out, runner))
         self._unite_fixes(judged, remedy)
@@ -110,11 +110,9 @@ class Gate:
         self._runtime = chosen.runner.runtime.name
         return chosen
 
-    def _judge(
-        self, subject: Subject, selection: Sequence[LoadedScenario], known: Remedy
-    ) -> _Judged:
+    def _judge(self, subject: Subject, known: Remedy) -> _Judged:
         """A failure is followed by its control and, unless it is waived, by a search for a fix."""
-        runner, seen, search = self._profile_runner, self._production(subject, selection), None
+        runner, seen, search = self._profile_runner, self._production(subject), None
         verdict = decide(seen, self._policy).verdict
         may_be_broken = verdict == Verdict.WAIVED and isinstance(subject, LoadedScenario)
         if (failure := seen.production) and (verdict == Verdict.FAILED or may_be_broken):
@@ -131,14 +129,14 @@ class Gate:
             search.proved.clear()  # it cured the gate's own doing, and is no fix for the job
         return _Judged(subject, decision, [failure.run] if failure else [], search)
 
-    def _production(self, subject: Subject, selection: Sequence[LoadedScenario]) -> Evidence:
+    def _production(self, subject: Subject) -> Evidence:
         name = _id_of(subject)
         if lacking := self._lacking(subject):
             return Evidence(name, lacking=lacking)
         self._progress(f"{name}: {PRODUCTION}")
         try:
             attempt = self._attempt(subject)
-            owner = self._owner_of(attempt, subject, selection)
+            owner = self._owner_of(attempt, subject)
         except HostError as error:
             return Evidence(name, error=str(error))
         return Evidence(name, owner=owner) if owner else Evidence(name, attempt)
@@ -146,14 +144,12 @@ class Gate:
     def _attempt(self, subject: Subject) -> Attempt:
         return self._profile_runner.attempt(subject, PRODUCTION, self._profile, self._demand)
 
-    def _owner_of(
-        self, attempt: Attempt, subject: Subject, selection: Sequence[LoadedScenario]
-    ) -> str | None:
+    def _owner_of(self, attempt: Attempt, subject: Subject) -> str | None:
         """Another scenario whose production case is this very run, and whose symptom it shows."""
         shown = {scenario.id for scenario in attempt.diagnosis.shown}
         if isinstance(subject, OwnCommand) or subject.scenario.id in shown:
             return None
-        for other in (one for one in selection if one.scenario.id in shown):
+        for other in (one for one in self._selection if one.scenario.id in shown):
             if not self._lacking(other) and self._attempt(other).record.spec == attempt.record.spec:
                 return other.scenario.id
         return None

@@ -4,30 +4,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from harness.gate.gate import Gate
-from harness.gate.options import GateOptions
 from harness.pytest_front.summary import Judgement
 from harness.reports.summary import summarise
 from harness.reports.terminal import section_lines
 from harness.results.document import NOTHING_JUDGED
 from harness.results.result import Status, Verdict
 from harness.results.results_file import to_json
-from harness.runner.runners import Runners
 from harness.scenario.catalogue import LoadedScenario
 
 
 class GateItems:
-    def __init__(
-        self,
-        target: str,
-        runners: Runners,
-        known: Sequence[LoadedScenario],
-        selection: Sequence[LoadedScenario],
-        options: GateOptions,
-    ) -> None:
+    def __init__(self, target: str, gate: Gate) -> None:
         self._target = target
-        self._gate = Gate(runners, known, options, progress=lambda _: None)
-        self._selection = [entry for entry in selection if entry.scenario.production]
-        self.close = runners.close
+        self._gate = gate
 
     def judge(
         self, entry: LoadedScenario, following: Sequence[LoadedScenario]
@@ -37,7 +26,7 @@ class GateItems:
         if not entry.scenario.production:
             reason = "it has no production case, and so does not gate"
             return self._judgement(name, Verdict.NOT_APPLICABLE, Status.SKIP, [reason]), reason
-        results = self._gate.judge([entry], self._selection)
+        results = self._gate.judge([entry])
         assert results.gate
         saved = to_json(results, indent=None)
         # That nothing was judged is for the summary to say, once it has seen every item.

@@ -127,5 +127,4 @@ class ScenarioItem(pytest.Item):
             entries = [item.entry for item in items if isinstance(item, ScenarioItem)]
             selection = self._will_be_judged(items)
             judges[self.target] = new_judge(self.config, self.target, entries, selection)
-            self.config.add_cleanup(judges[self.target].close)
         return judges[self.target]

@@ -32,8 +32,6 @@ class Judge(Protocol):
     ) -> tuple[Judgement, str]:
         """Returns the message for a skip or a failure too. It may start those `following`."""
 
-    def close(self) -> None: ...
-
 
 def check_options(config: pytest.Config) -> None:
     try:
@@ -46,7 +44,7 @@ def check_options(config: pytest.Config) -> None:
         targets = targets_of(config)
         # An image or an environment need not be here if the workers are elsewhere.
         for target in () if has_other_places(config) else targets:
-            new_judge(config, target, [], []).close()
+            new_judge(config, target, [], [])
     except HarnessError as error:
         raise pytest.UsageError(printable(f"{error.cause}\n{error.way_out}")) from None
 
@@ -69,11 +67,14 @@ def new_judge(
         reproducer = Reproducer(
             target, runtime, entries, store, progress, device=device, record=record
         )
-        return ScenarioItems(reproducer)
+        judge = ScenarioItems(reproducer)
+        config.add_cleanup(judge.close)
+        return judge
     if device != "cpu" or record:
         way_out = "Leave out --device and --record, or --profile."
         raise InputError("the gate's own workloads run on CPU only", way_out)
 
+    from harness.gate.gate import Gate
     from harness.gate.options import read_options
     from harness.pytest_front.gate_items import GateItems
 
@@ -94,7 +95,8 @@ def new_judge(
     by_id = {entry.scenario.id: entry for entry in [*built_in(), *config.stash.get(COLLECTED, [])]}
     known = [by_id[name] for name in sorted(by_id)]
     runners = Runners(target, runtime, known, store, progress)
-    return GateItems(target, runners, known, selection, options)
+    config.add_cleanup(runners.close)
+    return GateItems(target, Gate(runners, known, selection, options, progress=lambda _: None))
 
 
 def _show_progress(config: pytest.Config, message: str) -> None:

@@ -46,10 +46,10 @@ def test_one_that_this_host_cannot_run_is_not_taken_for_proved(monkeypatch):
 
 
 def test_the_options_mean_what_they_do_in_docker_run(monkeypatch):
-    def session(_target, _runtime, entries, *_, **__):
+    def reproducer(_target, _runtime, entries, *_, **__):
         raise LookupError(entries[0].scenario.fixes["command-line"])
 
-    monkeypatch.setattr("harness.cli.run.Reproducer", session)
+    monkeypatch.setattr("harness.cli.run.Reproducer", reproducer)
     monkeypatch.setenv("FROM_SHELL", "1")
     declare()
     with pytest.raises(LookupError) as given:

@@ -23,7 +23,7 @@ def bisected(arguments):
 def test_the_ucx_abort_ends_between_two_neighbouring_releases():
     code, found, printed = bisected("cma-ucx --package ucx --from 1.15 --to 1.17.0")
     assert (code, found["last_old"], found["first_new"]) == (0, "1.15.0", "1.16.0"), printed
-    assert [(trial["version"], trial["verdict"]) for trial in found["tried"]] == [
+    assert [(release["version"], release["verdict"]) for release in found["tried"]] == [
         ("1.15.0", "reproduced"),
         ("1.17.0", "not-reproduced"),
         ("1.16.0", "not-reproduced"),
