@@ -9,15 +9,9 @@ import typer
 
 from harness.core.errors import HarnessError, HostError
 from harness.reports.report import Report
-from harness.results.destination import (
-    STANDARD_OUTPUT,
-    check_outputs,
-    drop_earlier,
-    earlier,
-    set_aside,
-    write_output,
-)
+from harness.results.destination import STANDARD_OUTPUT, claim, earlier, write_final
 from harness.results.result import Status
+from harness.results.results_file import to_json
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -42,16 +36,10 @@ class Outputs:
     markdown: str | None = None
     html: str | None = None
 
-    def check(self, *inputs: Path) -> None:
-        """Before the work, not after it. `inputs` are files that must not be overwritten."""
-        given = [(f"--{name}", file) for name, file in vars(self).items() if file is not None]
-        check_outputs(given, inputs)
-
     def claim(self, *inputs: Path) -> None:
-        """Checks them, and moves what an earlier run left there out of the way."""
-        self.check(*inputs)
-        for file in filter(None, vars(self).values()):
-            set_aside(file)
+        """Called before the work. `inputs` are files that must not be overwritten."""
+        given = [(f"--{name}", file) for name, file in vars(self).items() if file is not None]
+        claim(given, inputs)
 
     def console(self) -> "Console":
         """Where to talk to the user, which is never in the middle of a document."""
@@ -61,13 +49,11 @@ class Outputs:
         return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
     def write(self, document: object, report: Report, *, is_whole: bool = True) -> None:
-        """Each that can be written, before it raises for any that cannot."""
+        """Writes each that can be written, and then raises for any that cannot."""
         failures: dict[str, OSError] = {}
         for file, text in self._rendered(document, report):
             try:
-                write_output(file, text)
-                if is_whole:
-                    drop_earlier(file)
+                write_final(file, text, is_whole=is_whole)
             except OSError as error:
                 failures[file] = error
         if failures:
@@ -75,8 +61,6 @@ class Outputs:
 
     def _rendered(self, document: object, report: Report) -> Iterator[tuple[str, str]]:
         if self.json:
-            from harness.results.results_file import to_json
-
             yield self.json, to_json(document)
         if self.junit:
             from harness.reports.junit import to_junit

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from harness.cli import completion, own_fix
-from harness.cli.keeper import Keeper, Verdicts
+from harness.cli.deferred import DeferredError
 from harness.cli.options import JsonFile, Runtime, ScenarioFolders
 from harness.cli.outputs import HtmlFile, JunitFile, MarkdownFile, Outputs
 from harness.core.errors import InputError
@@ -22,7 +21,8 @@ from harness.reports.terminal import COLOURS
 from harness.reproduce import gpu_runs
 from harness.reproduce.reproducer import Reproducer
 from harness.results.document import ResultsFile, ShardEntry
-from harness.results.result import Result, Status
+from harness.results.result import Status
+from harness.results.writer import ResultsWriter
 from harness.runner.store import Store
 from harness.scenario import catalogue
 from harness.scenario.cases import gpus_of
@@ -115,33 +115,28 @@ def run(
     # It is told of every shard's scenarios, so that each shard probes the target alike.
     reproducer = Reproducer(name, runtime, entries, store, to_stderr, device=device, record=record)
     mine, label = _share(entries, part, reproducer.target.name)
-    verdicts, keeper = Verdicts(reproducer, mine), Keeper(outputs, store.folder)
     by_id, console = {entry.scenario.id: entry for entry in mine}, outputs.console()
-
-    def so_far() -> ResultsFile:
-        return replace(verdicts.document(), shard=label)
-
+    copy, deferred = store.folder / "results.json", DeferredError()
+    writer = ResultsWriter(reproducer.document(), [*by_id], shard=label, file=json_file, copy=copy)
     with (
-        keeper.working(),
+        deferred,
         closing(reproducer),
         closing(reproducer.judge_all(mine, repeat)) as results,
-        console.status(verdicts.progress, spinner="line") as spinner,
+        console.status(writer.progress, spinner="line") as spinner,
     ):
-        keeper.checkpoint(so_far(), verdicts.ids)
+        writer.checkpoint()
         for result in results:
-            verdicts.add(result)
-            keeper.checkpoint(so_far(), verdicts.ids)
-            _print_result(result, by_id[result.id], console, fix)
-            spinner.update(verdicts.progress)
+            writer.add(alone := reproducer.document(result))
+            _print_result(alone, by_id[result.id], console, fix)
+            spinner.update(writer.progress)
             if len(mine) > 1 and not console.is_terminal:
-                to_stderr(verdicts.progress)
-    document = keeper.marked(so_far(), verdicts.ids)
-    keeper.record(document)
-    with keeper.finishing(document, summarise([document])):
+                to_stderr(writer.progress)
+    document = writer.finish(deferred.reason)
+    with deferred.finishing(outputs, document, summarise([document])):
         code = _conclude(document, console, is_saved=json_file is not None)
         if store.folder.exists():
             console.out(f"records: {store.folder.relative_to(Path.cwd())}")
-    untried = fix and any(map(own_fix.why_untried, verdicts.results))
+    untried = fix and any(map(own_fix.why_untried, document.scenarios))
     raise typer.Exit(code or (3 if untried else 0))
 
 
@@ -172,13 +167,16 @@ def _conclude(document: ResultsFile, console: "Console", *, is_saved: bool) -> i
 
 
 def _print_result(
-    result: Result, entry: catalogue.LoadedScenario, console: "Console", fix: own_fix.OwnFix
+    results: ResultsFile, entry: catalogue.LoadedScenario, console: "Console", fix: own_fix.OwnFix
 ) -> None:
-    console.out(text.headline(result), style=f"bold {COLOURS[result.status]}")
+    (result,) = results.scenarios
+    status = results.status_of(result)
+    console.out(text.headline(result, results.target.name), style=f"bold {COLOURS[status]}")
     console.out(printable("\n".join(text.details(result))))
-    if result.status in (Status.FAIL, Status.CANNOT_TELL):
+    if status.is_problem:
         # The message ends with the command that runs it again.
-        console.out("\n" + printable(f"{text.failure_message(result, entry)} {fix}".rstrip()))
+        message = text.failure_message(results, result, entry)
+        console.out("\n" + printable(f"{message} {fix}".rstrip()))
     if fix and (why := own_fix.why_untried(result)):
         console.out(f"  your fix was not tried, since {why}", style="bold")
     console.out("")

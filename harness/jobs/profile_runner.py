@@ -14,8 +14,7 @@ from harness.inside.layout import WORKLOAD_FOLDER
 from harness.jobs.clamps import Fitted, Host, fit, fit_gpus
 from harness.jobs.demand import Demand
 from harness.profiles.profile import Profile
-from harness.results.document import Clamp
-from harness.results.verdict import Run
+from harness.results.document import Clamp, RunEntry
 from harness.runner.claims import WHOLE_HOST
 from harness.runner.plan import Imposed, Program, plan
 from harness.runner.runner import Runner
@@ -52,7 +51,7 @@ class Attempt:
     fitted: Fitted
     record: Record
     diagnosis: Diagnosis
-    run: Run
+    run: RunEntry
 
     @property
     def outcome(self) -> Outcome:

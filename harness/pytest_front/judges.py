@@ -10,50 +10,27 @@ import pytest
 
 from harness.core.errors import HarnessError, InputError
 from harness.host.progress import line_of, to_stderr
-from harness.pytest_front.ahead import RunAhead
+from harness.pytest_front.options import device_of, shard_of, targets_of
 from harness.pytest_front.places import has_other_places
+from harness.pytest_front.scenario_items import ScenarioItems
 from harness.pytest_front.summary import Judgement, is_dry_run, summary_of
-from harness.reports import text
 from harness.reports.printable import printable
 from harness.reproduce.reproducer import Reproducer
-from harness.results.result import Status
-from harness.results.results_file import results_document, to_json
+from harness.runner.runners import Runners
 from harness.runner.store import Store
 from harness.runtimes import check_name
-from harness.scenario.catalogue import LoadedScenario
-from harness.scenario.devices import CUDA_REFERENCE, REFERENCE, Device, check_device
-from harness.scenario.sharding import Shard, parse_shard
+from harness.scenario.catalogue import LoadedScenario, built_in
 
 _GATE_OPTIONS = ("select", "baseline", "ranks", "workers", "batch-bytes")
+# Every scenario that pytest has loaded, whether selected or not.
+COLLECTED = pytest.StashKey[list[LoadedScenario]]()
 
 
 class Judge(Protocol):
     def judge(
         self, entry: LoadedScenario, following: Sequence[LoadedScenario]
     ) -> tuple[Judgement, str]:
-        """With the message for a skip or a failure. Those `following` may be started too."""
-
-    def close(self) -> None: ...
-
-
-def targets_of(config: pytest.Config) -> list[str]:
-    default = CUDA_REFERENCE if device_of(config) == "cuda" else REFERENCE
-    return list(dict.fromkeys(config.getoption("ddp_target") or [default]))
-
-
-def device_of(config: pytest.Config) -> Device:
-    device = config.getoption("ddp_device")
-    return check_device("cpu" if device is None else device)
-
-
-def shard_of(config: pytest.Config) -> Shard:
-    text = config.getoption("ddp_shard")
-    return Shard() if text is None else parse_shard(text)
-
-
-def is_left_to_merge(config: pytest.Config) -> bool:
-    """Whether anything was judged. Skips that are saved nowhere never reach `merge`."""
-    return shard_of(config).count > 1 and config.getoption("ddp_json") is not None
+        """Returns the message for a skip or a failure too. It may start those `following`."""
 
 
 def check_options(config: pytest.Config) -> None:
@@ -67,12 +44,18 @@ def check_options(config: pytest.Config) -> None:
         targets = targets_of(config)
         # An image or an environment need not be here if the workers are elsewhere.
         for target in () if has_other_places(config) else targets:
-            new_judge(config, target, []).close()
+            new_judge(config, target, [], [])
     except HarnessError as error:
         raise pytest.UsageError(printable(f"{error.cause}\n{error.way_out}")) from None
 
 
-def new_judge(config: pytest.Config, target: str, entries: Sequence[LoadedScenario]) -> Judge:
+def new_judge(
+    config: pytest.Config,
+    target: str,
+    entries: Sequence[LoadedScenario],
+    selection: Sequence[LoadedScenario],
+) -> Judge:
+    """`entries` are selected on any target, and `selection` will be judged on this one."""
     runtime = config.getoption("ddp_runtime") or "auto"
     store = Store(summary_of(config).records_folder)
     progress = partial(_show_progress, config)
@@ -84,14 +67,16 @@ def new_judge(config: pytest.Config, target: str, entries: Sequence[LoadedScenar
         reproducer = Reproducer(
             target, runtime, entries, store, progress, device=device, record=record
         )
-        return _ScenarioItems(target, reproducer)
+        judge = ScenarioItems(reproducer)
+        config.add_cleanup(judge.close)
+        return judge
     if device != "cpu" or record:
         way_out = "Leave out --device and --record, or --profile."
         raise InputError("the gate's own workloads run on CPU only", way_out)
 
+    from harness.gate.gate import Gate
     from harness.gate.options import read_options
     from harness.pytest_front.gate_items import GateItems
-    from harness.runner.runners import Runners
 
     def path(option: str) -> Path:
         """As it was typed, unless a test has changed the working folder since."""
@@ -106,35 +91,12 @@ def new_judge(config: pytest.Config, target: str, entries: Sequence[LoadedScenar
         workers=config.getoption("ddp_workers"),
         batch_bytes=config.getoption("ddp_batch_bytes"),
     )
-    return GateItems(target, Runners(target, runtime, entries, store, progress), entries, options)
-
-
-class _ScenarioItems:
-    def __init__(self, target: str, reproducer: Reproducer) -> None:
-        self._target = target
-        self._reproducer = reproducer
-        self._ahead = RunAhead(reproducer)
-
-    def close(self) -> None:
-        self._ahead.close()
-        self._reproducer.close()
-
-    def judge(
-        self, entry: LoadedScenario, following: Sequence[LoadedScenario]
-    ) -> tuple[Judgement, str]:
-        result = self._ahead.judge(entry, following)
-        document = results_document(self._reproducer.target, self._reproducer.facts, [result])
-        judgement = Judgement(
-            target=self._target,
-            verdict=result.verdict.value,
-            status=result.status.value,
-            headline=text.headline(result),
-            details=text.details(result),
-            results=to_json(document, indent=None),
-        )
-        if result.status == Status.SKIP:
-            return judgement, f"{result.verdict.value}: {result.reason}"
-        return judgement, text.failure_message(result, entry)
+    # As with the command's --only, the whole catalogue is probed for, and its symptoms recognised.
+    by_id = {entry.scenario.id: entry for entry in [*built_in(), *config.stash.get(COLLECTED, [])]}
+    known = [by_id[name] for name in sorted(by_id)]
+    runners = Runners(target, runtime, known, store, progress)
+    config.add_cleanup(runners.close)
+    return GateItems(target, Gate(runners, known, selection, options, progress=lambda _: None))
 
 
 def _show_progress(config: pytest.Config, message: str) -> None:

@@ -91,12 +91,10 @@ def _verdicts(cells: Sequence[Cell]) -> str:
 def _details(columns: Sequence[Column]) -> Iterator[str]:
     """What went wrong comes first, and so is the last to be left out."""
     cells = [cell for column in columns for cell in column.cells]
-    for cell in cells:
-        if cell.status in (Status.FAIL, Status.CANNOT_TELL):
-            yield _scenario(cell)
+    yield from (_scenario(cell) for cell in cells if cell.status.is_problem)
     if columns:
         yield _fold("Versions", "".join(map(_versions, columns)))
-    yield from (_scenario(cell) for cell in cells if cell.status in (Status.PASS, Status.SKIP))
+    yield from (_scenario(cell) for cell in cells if not cell.status.is_problem)
 
 
 def _versions(column: Column) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from harness.core.record import Record, Sample
 from harness.diagnosis.outcome import Finding, Outcome
-from harness.results.verdict import Run
+from harness.results.document import RunEntry
 from harness.scenario.cases import Case
 
 _LINE_WIDTH = 400
@@ -16,24 +16,24 @@ _SCAFFOLDING = re.compile(
 _SAMPLE_GROUPS = 40
 
 
-def run_of(case: Case, record: Record, finding: Finding, log: str) -> Run:
-    return Run(
-        case,
-        finding.outcome,
-        _clipped(finding.detail),
-        record.lead.exit_code,
-        record.seconds,
-        log,
+def run_of(case: Case, record: Record, finding: Finding, log: str) -> RunEntry:
+    return RunEntry(
+        case=str(case),
+        outcome=finding.outcome,
+        detail=_clipped(finding.detail),
+        exit_code=record.exit_code,
+        seconds=record.seconds,
+        log=log,
         lines=() if finding.outcome == Outcome.CLEAN else telling_lines(record, finding.detail),
-        shm_limit=record.lead.spec.limits.shm,
-        memory_limit=record.lead.spec.limits.memory,
-        samples=thinned(record.lead.samples),
+        shm_limit=record.spec.limits.shm,
+        memory_limit=record.spec.limits.memory,
+        samples=thinned(record.samples),
     )
 
 
 def telling_lines(record: Record, detail: str) -> tuple[str, ...]:
     """The line that `detail` quotes with its neighbours, or else the end of the log."""
-    lines = [line for line in record.lead.lines if not _is_scaffolding(line)]
+    lines = [line for line in record.lines if not _is_scaffolding(line)]
     quoted = (i for i, line in enumerate(lines) if detail == line or detail.endswith(f": {line}"))
     end = min(next(quoted, len(lines)) + 3, len(lines))
     return tuple(map(_clipped, lines[max(end - _LAST_LINES, 0) : end]))

@@ -17,8 +17,10 @@ from harness.diagnosis.outcome import Finding, Outcome, assess
 from harness.diagnosis.watchlist import watchlist
 from harness.host.progress import Progress
 from harness.host.timeouts import TIMEOUT_SCALE, timeout_scale
+from harness.results.document import RunEntry
 from harness.results.excerpt import run_of
-from harness.results.verdict import Decision, Run, Verdict, decide
+from harness.results.result import Verdict
+from harness.results.verdict import Decision, decide
 from harness.runner.admission import admitted, room_on
 from harness.runner.claims import Claim, claim_of
 from harness.runner.execute import execute
@@ -46,7 +48,7 @@ for path in {line.split(None, 5)[-1].strip() for line in open("/proc/1/maps")}:
 class Unprobeable(Exception):
     """The target has a Python, and it does not work."""
 
-    def __init__(self, run: Run, record: Record) -> None:
+    def __init__(self, run: RunEntry, record: Record) -> None:
         self.run = run
         self.decision = decide([run])
         # The container started, so the host did its part. Only silence could be the engine's.
@@ -179,7 +181,7 @@ class Runner:
             cause = f"the host's kernel.yama.ptrace_scope is {self.facts.host_ptrace_scope}"
             raise Unsupported(f"{cause}, which forbids CMA", "Use a host on which it is 0 or 1.")
 
-    def summarise(self, case: Case, record: Record, finding: Finding) -> Run:
+    def summarise(self, case: Case, record: Record, finding: Finding) -> RunEntry:
         expected = finding.outcome in (Outcome.CLEAN, Outcome.SYMPTOM, Outcome.NOISY)
         if not expected and isinstance(self._filesystem, Tree):
             self._filesystem.check_whole()  # a cache cleaner may have come by since it was prepared

@@ -15,7 +15,6 @@ from harness.core.spec import NodeSpec
 from harness.diagnosis.outcome import Outcome
 from harness.host.progress import to_stderr
 from harness.host.timeouts import timeout_scale
-from harness.results.verdict import Run
 from harness.runner.runner import Unprobeable
 from harness.runtimes import owner, protocol, reaper
 from harness.runtimes.docker import removal

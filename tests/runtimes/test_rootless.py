@@ -23,7 +23,7 @@ from harness.runner.store import Store
 entries = catalogue.select(catalogue.discover(), sys.argv[1:])
 session = Reproducer("stack:reference", "runc", entries, Store(pathlib.Path("records/one")), print)
 results = [session.judge(entry) for entry in entries]
-print(json.dumps([[r.verdict, r.reason, [str(case) for case, _ in r.not_run]] for r in results]))
+print(json.dumps([[r.verdict, r.reason, [one.case for one in r.not_run]] for r in results]))
 """
 
 

@@ -5,8 +5,9 @@ import re
 import pytest
 
 from harness.reproduce import gpu_runs
-from harness.results.result import Result, Status
-from harness.results.verdict import Verdict
+from harness.results.document import ScenarioEntry
+from harness.results.merging import unprobed
+from harness.results.result import Status, Verdict
 from harness.scenario import catalogue
 from harness.scenario.cases import CONTROL, FAULT, Case, gpus_of, remedies
 from harness.scenario.conditions import environment, launch_of, required_limits
@@ -68,8 +69,8 @@ def test_a_fix_may_ask_for_a_second_gpu():
 )
 def test_a_scenario_is_under_test_on_its_own_reference_only(target, device, gpus, under_test):
     def status(verdict):
-        fields = {"target": target, "device": device, "gpus": gpus, "verdict": verdict}
-        return Result(id="any", reason="", **fields).status
+        fields = {"device": device, "gpus": gpus, "verdict": verdict}
+        return unprobed(target).status_of(ScenarioEntry(id="any", reason="", runs=(), **fields))
 
     assert status(Verdict.NOT_APPLICABLE) == (Status.FAIL if under_test else Status.SKIP)
     assert status(Verdict.NOT_REPRODUCED) == (Status.FAIL if under_test else Status.PASS)
