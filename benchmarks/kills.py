@@ -52,7 +52,7 @@ from harness import *
 scenario = Scenario(
     id="held",
     title="Its fault never ends",
-    workload=Workload(ranks=1, deadline=3600),
+    workload=Workload(nodes={nodes}, ranks={nodes}, deadline=3600),
     fault=Conditions(args={{"hold": {mark!r}}}, memory="64m", {more}),
     symptom=Crash("never printed"),
     fixes={{"none": Conditions(memory="1g")}},
@@ -74,6 +74,7 @@ class Kill(NamedTuple):
     phase: str
     # How far into the phase, from 0 to 1.
     moment: float = 0
+    nodes: int = 1
 
     def __str__(self) -> str:
         return f"{self.signal.name} to {self.victim}, {self.phase} at {self.moment:.2f}"
@@ -91,16 +92,21 @@ class Invocation(NamedTuple):
     process: "subprocess.Popen[bytes]"
     earlier_containers: int
     output: Path
+    nodes: int
 
-    def has_a_container(self) -> bool:
-        return len(self.seen.names()) > self.earlier_containers
+    def has_begun(self) -> bool:
+        """It has a container or, if it is of several nodes, the switch of its first run."""
+        own = self.seen.names()[self.earlier_containers :]
+        if self.nodes == 1:
+            return bool(own)
+        return not {*processes("cgroup", *own)}.isdisjoint(processes("cmdline", "\0switch\0"))
 
     def workload(self) -> list[int]:
-        """Its launcher and its rank."""
+        """Each node's launcher and rank."""
         return processes("cmdline", f"--hold={self.mark}")
 
     def is_asleep(self) -> bool:
-        return len(self.workload()) >= 2
+        return len(self.workload()) >= 2 * self.nodes
 
     def is_frozen(self) -> bool:
         folders = cgroups(self.seen.names()) if self.is_asleep() else []
@@ -123,13 +129,15 @@ class Invocation(NamedTuple):
 
 
 @contextmanager
-def invoked(seen: Witness, *, pytest: bool = False, frozen: bool = False) -> Iterator[Invocation]:
+def invoked(
+    seen: Witness, *, pytest: bool = False, frozen: bool = False, nodes: int = 1
+) -> Iterator[Invocation]:
     mark = uuid.uuid4().hex
     with tempfile.TemporaryDirectory() as name, Path(name, "output").open("w") as output:
         scenario = Path(name, "scenarios/held")
         scenario.mkdir(parents=True)
         more = "oom_killer=False" if frozen else ""
-        (scenario / "scenario.py").write_text(_SCENARIO.format(mark=mark, more=more))
+        (scenario / "scenario.py").write_text(_SCENARIO.format(mark=mark, more=more, nodes=nodes))
         (scenario / "workload.py").write_text(_WORKLOAD.format(size=256 << 20 if frozen else 0))
         words = _PYTEST if pytest else "harness run held"
         settings = (f"{key}={value}" for key, value in {**seen.env, "MARK": mark}.items())
@@ -140,27 +148,28 @@ def invoked(seen: Witness, *, pytest: bool = False, frozen: bool = False) -> Ite
         earlier = len(seen.names())
         with tethered(command, stdout=output.fileno(), stderr=output.fileno()) as process:
             try:
-                yield Invocation(seen, mark, process, earlier, Path(output.name))
+                yield Invocation(seen, mark, process, earlier, Path(output.name), nodes)
             finally:
                 process.kill()  # a signal to its group may have ended the tether, and not it
 
 
-def plan(count: int, seed: int, *, can_freeze: bool) -> list[Kill]:
+def plan(count: int, seed: int, *, can_freeze: bool, nodes: int = 1) -> list[Kill]:
     """Each signal meets each victim and each phase, as evenly as the count allows."""
     chance = random.Random(seed)
     pairs = chance.sample(list(itertools.product(SIGNALS, VICTIMS)), len(SIGNALS) * len(VICTIMS))
     phases = [phase for phase in PHASES if can_freeze or phase != "frozen"]
+    phases = [phase for phase in phases if nodes == 1 or phase != "launch"]  # it has no nodes yet
     chosen = zip(range(count), itertools.cycle(pairs), itertools.cycle(phases))
-    return [Kill(*pair, phase, chance.random()) for _, pair, phase in chosen]
+    return [Kill(*pair, phase, chance.random(), nodes) for _, pair, phase in chosen]
 
 
 def carry_out(kill: Kill, seen: Witness, lengths: dict[str, float]) -> Aftermath:
     """`lengths` are the seconds that each phase lasts."""
     under_pytest = not kill.victim.startswith("harness")
-    with invoked(seen, pytest=under_pytest, frozen=kill.phase == "frozen") as run:
+    with invoked(seen, pytest=under_pytest, frozen=kill.phase == "frozen", nodes=kill.nodes) as run:
         if kill.victim == "xdist worker":
             run.reach(run.workers)
-        beginnings = {"containers": run.has_a_container, "asleep": run.is_asleep}
+        beginnings = {"containers": run.has_begun, "asleep": run.is_asleep}
         if beginning := {**beginnings, "frozen": run.is_frozen}.get(kill.phase):
             run.reach(beginning)
         time.sleep(kill.moment * lengths.get(kill.phase, 0.1))
@@ -176,9 +185,9 @@ def carry_out(kill: Kill, seen: Witness, lengths: dict[str, float]) -> Aftermath
         return Aftermath(kill, seconds, list(leftovers(seen, run.mark)) or ["gone too late"])
 
 
-def rehearse(seen: Witness) -> dict[str, float]:
-    with invoked(seen) as run:
-        lengths = {"launch": run.reach(run.has_a_container), "containers": run.reach(run.is_asleep)}
+def rehearse(seen: Witness, nodes: int) -> dict[str, float]:
+    with invoked(seen, nodes=nodes) as run:
+        lengths = {"launch": run.reach(run.has_begun), "containers": run.reach(run.is_asleep)}
     holds_within(ALLOWED_SECONDS, lambda: not any(leftovers(seen, run.mark)))
     return lengths
 
@@ -188,7 +197,7 @@ def kill_all(runtime: str, kills: list[Kill]) -> Iterator[Aftermath]:
         unseen = replace(seen, target=f"stack:{STACK}", env={})
         with invoked(unseen) as bystander:
             bystander.reach(bystander.is_asleep)
-            before, lengths = bystander.workload(), rehearse(seen)
+            before, lengths = bystander.workload(), rehearse(seen, kills[0].nodes)
             for kill in kills:
                 aftermath = carry_out(kill, seen, lengths)
                 if bystander.workload() != before:
@@ -205,6 +214,7 @@ def can_freeze(name: str) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=50, help="under each runtime")
+    parser.add_argument("--nodes", type=int, default=1, help="of the runs that are killed")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--runtime", choices=NAMES, action="append", help="default: each")
     args = parser.parse_args()
@@ -216,7 +226,7 @@ def main() -> int:
     failures = 0
     for runtime in args.runtime or NAMES:
         started, seconds, failed = time.monotonic(), [], 0
-        kills = plan(args.kills, args.seed, can_freeze=can_freeze(runtime))
+        kills = plan(args.kills, args.seed, can_freeze=can_freeze(runtime), nodes=args.nodes)
         for kill, taken, left in kill_all(runtime, kills):
             to_stderr(f"{runtime}: {kill}: {', '.join(left) or 'nothing'} after {taken:.1f} s")
             seconds.append(taken)

@@ -6,6 +6,7 @@ was asked for, or that the engine made from an image of its own. So other people
 
 import os
 import shlex
+import socket
 import threading
 import time
 import uuid
@@ -34,6 +35,10 @@ class Witness:
     names: Callable[[], list[str]]
     containers: Callable[[], list[str]] = list
     env: dict[str, str] = field(default_factory=dict)
+    # The engine's networks that are new, and the namespaces that it still holds for our containers.
+    networks: Callable[[], list[str]] = list
+    # The host's, from before any container.
+    interfaces: list[tuple[int, str]] = field(default_factory=socket.if_nameindex)
 
 
 def witness(runtime: str, folder: Path) -> AbstractContextManager[Witness]:
@@ -63,9 +68,20 @@ def _docker_witness() -> Iterator[Witness]:
 
     label, names = f"witness-{uuid.uuid4().hex}", list[str]()
     client: Any = connect()
+    earlier, sandboxes = [one["Id"] for one in client.networks()], list[str]()
 
     def listen() -> None:
-        names.extend(event["Actor"]["ID"] for event in events)
+        for event in events:
+            if event["Action"] == "create":
+                names.append(event["Actor"]["ID"])
+            else:
+                with suppress(OSError):  # it has ended already
+                    found = client.inspect_container(event["Actor"]["ID"])
+                    sandboxes.append(found["NetworkSettings"]["SandboxKey"])
+
+    def networks() -> list[str]:
+        new = [f"network {one['Name']}" for one in client.networks() if one["Id"] not in earlier]
+        return new + [f"namespace {path}" for path in sandboxes if os.path.exists(path)]
 
     def containers() -> list[str]:
         return [found["Id"] for found in client.containers(all=True, filters={"label": label})]
@@ -75,10 +91,10 @@ def _docker_witness() -> Iterator[Witness]:
         model = client.create_container(base)
         image = client.commit(model, changes=[f"LABEL {label}=1"])["Id"]
         client.remove_container(model)
-        events = client.events(filters={"label": label, "event": "create"}, decode=True)
+        events = client.events(filters={"label": label, "event": ["create", "start"]}, decode=True)
         threading.Thread(target=listen, daemon=True).start()
         try:
-            yield Witness("docker", f"image:{image}", names.copy, containers)
+            yield Witness("docker", f"image:{image}", names.copy, containers, networks=networks)
         finally:
             events.close()
             for container in containers():
@@ -121,6 +137,9 @@ def leftovers(seen: Witness, mark: str) -> Iterator[str]:
     yield from map(_described, processes("cmdline", f"--hold={mark}"))  # with no cgroup, too
     yield from (f"cgroup {folder}" for folder in cgroups(names))
     yield from (f"mount {place}" for place in mounts(names))
+    # Under runc a namespace is held only by a process or a mount of those above.
+    yield from seen.networks()
+    yield from (f"interface {name}" for _, name in {*socket.if_nameindex()} ^ {*seen.interfaces})
 
 
 def _described(pid: int) -> str:

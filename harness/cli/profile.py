@@ -11,6 +11,7 @@ from harness.cli.options import STANDARD_OUTPUT, JsonFile, check_json_file, writ
 from harness.core.limits import UNLIMITED
 from harness.core.sizes import format_size
 from harness.profiles.profile import Profile
+from harness.profiles.titles import title
 from harness.reports.printable import printable
 
 
@@ -56,7 +57,7 @@ def _describe(found: Profile) -> str:
         "assumed": found.assumed,
         "dropped": found.dropped,
     }
-    heading = ", ".join(filter(None, (profiles.title(found.platform), found.selected)))
+    heading = ", ".join(filter(None, (title(found.platform), found.selected)))
     lines = [f"{found.path} ({heading})"]
     for label, entries in rows.items():
         for index, entry in enumerate(entries if isinstance(entries, list | tuple) else ()):

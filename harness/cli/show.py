@@ -6,7 +6,7 @@ import typer
 
 from harness.cli import completion
 from harness.cli.options import ScenarioFolders
-from harness.profiles import TITLES
+from harness.profiles.titles import TITLES
 from harness.scenario import catalogue
 
 

@@ -15,6 +15,7 @@ from harness.core.network import Network
 HOSTNAME = "trainer"
 
 Action = Literal["kill", "freeze", "cut-off"]
+STRUCK: dict[Action, str] = {"kill": "killed", "freeze": "frozen", "cut-off": "cut off"}
 # Whose capabilities, system-call filter and network a container has, where a case names none.
 Confinement = Literal["harness", "runtime"]
 

@@ -9,23 +9,7 @@ from harness.profiles.profile import Change, Edit, Profile
 if TYPE_CHECKING:
     from harness.profiles.job import Job
 
-__all__ = ["TITLES", "read_profile", "title", "write_change"]
-
-TITLES = {
-    "docker": "docker run",
-    "compose": "Compose",
-    "kubernetes": "Kubernetes",
-    "batch": "AWS Batch",
-    "metaflow": "Metaflow",
-    "azureml": "Azure ML",
-    "tao": "TAO",
-    "slurm": "Slurm",
-    "toml": "TOML",
-}
-
-
-def title(platform: str) -> str:
-    return TITLES[platform]
+__all__ = ["read_profile", "write_change"]
 
 
 def read_profile(path: Path, select: str | None = None) -> Profile:

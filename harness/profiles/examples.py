@@ -6,8 +6,8 @@ from pathlib import Path
 from string import Template
 
 from harness.core.errors import unknown
-from harness.profiles import TITLES
 from harness.profiles.profile import Change, Edit, Inexpressible
+from harness.profiles.titles import TITLES
 
 _ALIASES = {
     "docker": ("dockerrun", "podman"),

@@ -13,7 +13,7 @@ MOST_IN_ALL = 2 * GIB
 MOST_FILES = 100_000
 
 _FILES = ("output.log", "stacks.txt", "record.json")
-_NAME = re.compile(rf"[0-9a-f]{{1,64}}/({'|'.join(map(re.escape, _FILES))})")
+_NAME = re.compile(rf"[0-9a-f]{{1,64}}/(node[0-9]{{1,2}}/)?({'|'.join(map(re.escape, _FILES))})")
 _CUT = b"\n[cut here to be sent; the worker's own copy is whole]\n"
 
 
@@ -46,8 +46,8 @@ class Sender:
         for run in (path.parent for path in sorted(self._folder.glob("*/record.json"))):
             mark = run / ".sent"
             if run.name not in self._sent and (run.name in mentioned_in or not mark.exists()):
-                present = (run / name for name in _FILES if (run / name).exists())
-                files |= {f"{run.name}/{path.name}": _head_and_tail(path) for path in present}
+                for path in (path for name in _FILES for path in run.rglob(name)):
+                    files[str(path.relative_to(self._folder))] = _head_and_tail(path)
                 self._sent.add(run.name)
                 mark.touch()
         return files

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from textwrap import indent
 
 from harness.core.spec import is_cluster_setting
-from harness.profiles import title
 from harness.profiles.profile import Edit
+from harness.profiles.titles import title
 from harness.reports.advice import advise
 from harness.reports.wording import error_lines, settings_of, signs_of
 from harness.reproduce import gpu_runs

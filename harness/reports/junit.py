@@ -49,7 +49,8 @@ def _test_case(check: Check) -> ElementTree.Element:
 
 def _account(run: RunEntry) -> str:
     ending = f"{run.case}: {run.outcome.value}" + (run.detail and f": {run.detail}")
-    return "\n".join([ending, *(f"  | {line}" for line in run.lines), f"  log: {run.log}"])
+    lines = [ending, *(f"  | {line}" for line in run.lines)]
+    return "\n".join([*lines, *([f"  {run.endings}"] if run.nodes else []), f"  log: {run.log}"])
 
 
 def _seconds(runs: Sequence[RunEntry]) -> str:

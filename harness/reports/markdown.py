@@ -113,6 +113,7 @@ def _scenario(cell: Cell) -> str:
 
 def _run(run: RunEntry) -> str:
     ending = f"{_code(run.case)}: **{run.outcome.value}** in {run.seconds:.1f} s"
+    ending += f" ({_text(run.endings)})" if run.nodes else ""
     return _bullet(ending + (run.detail and f": {_code(run.detail)}"), "\n".join(run.lines))
 
 

@@ -8,10 +8,12 @@ _DETAIL_WIDTH = 200
 
 
 def run_table(scenario: ScenarioEntry, already_said: str = "") -> list[str]:
-    rows = [
-        (run.case, f"{run.outcome.value:<8} {run.seconds:4.1f}s  {_remark(run, already_said)}")
-        for run in scenario.runs
-    ]
+    rows = []
+    for run in scenario.runs:
+        remark = _remark(run, already_said)
+        rows.append((run.case, f"{run.outcome.value:<8} {run.seconds:4.1f}s  {remark}"))
+        if run.nodes and run.outcome != Outcome.CLEAN:
+            rows.append(("", f"{'':<16}{run.endings}"))
     if scenario.verdict != Verdict.UNSUPPORTED:
         rows += [(entry.case, f"not run: {entry.reason}") for entry in scenario.not_run]
     width = max((len(case) for case, _ in rows), default=0)

@@ -7,6 +7,7 @@ from typing import Any
 from harness.core.limits import Limits, format_ulimit
 from harness.core.network import Ports
 from harness.core.sizes import format_size
+from harness.core.spec import STRUCK
 from harness.scenario import conditions as declared
 from harness.scenario.conditions import Conditions
 from harness.scenario.symptom import Crash, Hang, Noise, Symptom, WrongResult, patterns_of
@@ -27,7 +28,6 @@ _SWITCHES = {
     "oversubscribe": ("no --oversubscribe", "mpirun --oversubscribe"),
 }
 _MTUS = {"mtu": "the node's", "switch_mtu": "the switch's"}
-_STRUCK = {"kill": "killed", "freeze": "frozen", "cut-off": "cut off"}
 # Applied in turn, these leave one line that the pattern stands for.
 _PATTERN_PARTS = (
     (r"\(\?<?[!=](?:\\.|[^)])*\)|\(\?[a-z]+\)|\\b|^\^|(?<!\\)\$$", ""),
@@ -80,7 +80,7 @@ def settings_of(conditions: Conditions, without: Collection[str] = ()) -> str:
     words += [f"from {name} {v}" for name, v in declared.least_versions(conditions).items()]
     words += _network(declared.network_of(conditions))
     if strike := declared.strike_on(conditions):
-        words.append(f"{_STRUCK[strike.action]} at the point {strike.point}")
+        words.append(f"{STRUCK[strike.action]} at the point {strike.point}")
     if target := declared.target_of(conditions):
         words.append(f"the target {target}")
     for node, own in sorted(declared.single_nodes(conditions).items()):

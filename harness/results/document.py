@@ -20,11 +20,23 @@ NOTHING_JUDGED = "nothing-judged"
 
 
 @dataclass(frozen=True, kw_only=True)
+class NodeEntry:
+    """One of a run's several nodes. `ending` is in words, and `log` the path of its own output."""
+
+    name: str
+    ending: str
+    exit_code: int | None
+    log: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class RunEntry:
-    """One container. Sizes are bytes; `log` is the path of its output.
+    """One job. Sizes are bytes; `log` is the path of its output.
 
     `samples` are [seconds, shm, memory], thinned with their peaks kept; of the repeats of a case
     that end alike, only the first three have them. `lines` are those of the log that matter.
+    `nodes` is empty for a job of one. Of several, `exit_code`, the limits and the samples are
+    those of the first to fail, and each line starts with its node's name.
     """
 
     case: str
@@ -37,6 +49,11 @@ class RunEntry:
     shm_limit: int | None = None
     memory_limit: int | None = None
     samples: tuple[tuple[float, int, int | None], ...] = ()
+    nodes: tuple[NodeEntry, ...] = ()
+
+    @property
+    def endings(self) -> str:
+        return "; ".join(f"{node.name}: {node.ending}" for node in self.nodes)
 
     @property
     def kind(self) -> str:

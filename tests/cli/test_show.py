@@ -11,9 +11,10 @@ from harness import Conditions, ControlPeak
 from harness.cli import app
 from harness.core.errors import InputError
 from harness.gate.remedies import changed
-from harness.profiles import TITLES, read_profile
+from harness.profiles import read_profile
 from harness.profiles.examples import example, platform_named
 from harness.profiles.profile import HOST, UNCONFINED
+from harness.profiles.titles import TITLES
 from harness.reports.advice import advise
 from harness.reports.explanation import explain
 from harness.scenario import catalogue

@@ -287,7 +287,7 @@ def test_a_host_that_can_make_no_network_is_unsupported_with_the_way_out(runtime
     with closing(Reproducer(f"stack:{BARE}", runtime.name, entries, store, to_stderr)) as judge:
         result = judge.judge(entries[0])
     assert result.verdict == "unsupported"
-    assert "(making a bridge: Operation not permitted). Load the kernel's veth" in result.reason
+    assert "firewall: Operation not permitted). Load the kernel's veth" in result.reason
 
 
 @pytest.mark.usefixtures("bare", "runc")

@@ -15,6 +15,7 @@ from harness.core.spec import NodeSpec
 from harness.diagnosis.outcome import Outcome
 from harness.host.progress import to_stderr
 from harness.host.timeouts import timeout_scale
+from harness.results.document import RunEntry
 from harness.runner.runner import Unprobeable
 from harness.runtimes import owner, protocol, reaper
 from harness.runtimes.docker import removal
@@ -22,7 +23,6 @@ from harness.runtimes.docker.engine import connect
 from harness.runtimes.docker.images import REPOSITORY, ensure_imported, image_id
 from harness.runtimes.docker.runtime import Docker
 from harness.runtimes.filesystem import Tree
-from harness.scenario.cases import CONTROL
 from harness.targets.stack import Stack
 from relay import relayed
 from support import BARE, declare, judged, run_alone, verdicts, wait_until
@@ -187,7 +187,6 @@ def test_only_expired_containers_with_our_names_are_anyones_to_remove(engine, im
     ],
 )
 def test_a_probe_that_stays_silent_until_its_deadline_blames_no_image(ending, verdict):
-    failure = Unprobeable(
-        Run(CONTROL, Outcome.INVALID), Record((NodeRecord(spec=spec(), **ending),))
-    )
+    run = RunEntry(case="control", outcome=Outcome.INVALID, exit_code=None, seconds=0, log="")
+    failure = Unprobeable(run, Record((NodeRecord(spec=spec(), **ending),)))
     assert failure.decision.verdict == verdict

@@ -81,12 +81,26 @@ def test_a_few_of_the_benchmarks_kills_leave_nothing_and_spare_a_bystander(runti
     assert [(kill, left) for kill, _, left in aftermaths] == [(kill, []) for kill in few]
 
 
+def test_kills_of_a_run_of_two_nodes_leave_nothing(runtime):
+    few = [
+        Kill(signal.SIGKILL, "harness", "containers", 0.15, nodes=2),
+        Kill(signal.SIGKILL, "harness's group", "asleep", nodes=2),
+    ]
+    aftermaths = kills.kill_all(runtime.name, few)
+    assert [(kill, left) for kill, _, left in aftermaths] == [(kill, []) for kill in few]
+
+
 def test_the_benchmark_finds_each_kind_of_leftover(runtime, tmp_path, monkeypatch):
     needs(runtime, memory="64m")
     monkeypatch.setattr(kills, "ALLOWED_SECONDS", 0)
     with witness(runtime.name, tmp_path) as seen:
         left = kills.carry_out(Kill(signal.SIGCONT, "harness", "asleep"), seen, {}).left
-    kinds = {"process", "cgroup", "mount", *(["container"] if runtime.name == "docker" else [])}
+    kinds = {
+        "process",
+        "cgroup",
+        "mount",
+        *(["container", "namespace"] if runtime.name == "docker" else []),
+    }
     assert {thing.split()[0] for thing in left} == kinds
 
 

@@ -12,7 +12,9 @@ import pytest
 from harness.conda.prefix import prefix_of
 from harness.host import paths
 from harness.runtimes.runc.binary import find_runc
-from support import ROOT
+from support import NODES_FIELDS, ROOT, declare
+
+pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="the whole suite is running rootless")
 
 NOBODY = 65534
 JUDGE = """
@@ -44,11 +46,11 @@ def home(reference, monkeypatch):
         yield name
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="the whole suite is running rootless")
-def test_shm_and_cma_run_and_a_memory_fault_is_unsupported(runc, home, reference):
+def judged_by_nobody(home, reference, *ids):
+    """Each scenario's verdict, its reason, and the cases that were not run."""
     python = prefix_of(reference.lock) / "bin/python3"
     done = subprocess.run(
-        [python, "-Bc", JUDGE, "shm-dataloader", "cma-ptrace", "oom-validation"],
+        [python, "-Bc", JUDGE, *ids],
         user=NOBODY,
         group=NOBODY,
         extra_groups=[],
@@ -58,9 +60,26 @@ def test_shm_and_cma_run_and_a_memory_fault_is_unsupported(runc, home, reference
         text=True,
     )
     assert done.returncode == 0, done.stderr
-    shm, cma, oom = json.loads(done.stdout)
-    if "unprivileged user namespaces" in shm[1]:
-        pytest.skip(shm[1])
+    results = json.loads(done.stdout)
+    if "unprivileged user namespaces" in results[0][1]:
+        pytest.skip(results[0][1])
+    return results
+
+
+def test_nodes_are_wired_firewalled_and_struck(runc, home, reference):
+    cut_off = {"fault": "Conditions(on={1: Conditions(cut_off_at='step')})"}
+    hang = {"symptom": "Hang(evidence='struck-node', patience=0.5)"}
+    killed = "Conditions(on={1: Conditions(kill_at='step')}, args={'alone': True})"
+    fixes = {"fixes": f"{{'kill-it': {killed}}}"}
+    declare(parent=f"{home}/scenarios", **{**NODES_FIELDS, **cut_off, **hang, **fixes})
+    assert judged_by_nobody(home, reference, "mine") == [
+        ["reproduced", "the symptom showed; 1 fix proved", []]
+    ]
+
+
+def test_shm_and_cma_run_and_a_memory_fault_is_unsupported(runc, home, reference):
+    ids = ("shm-dataloader", "cma-ptrace", "oom-validation")
+    shm, cma, oom = judged_by_nobody(home, reference, *ids)
     assert (shm[0], shm[2]) == ("reproduced", ["myth[more-memory]"])
     assert (cma[0], cma[2]) == ("reproduced", [])
     assert oom[0] == "unsupported"
