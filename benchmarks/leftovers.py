@@ -80,8 +80,9 @@ def _docker_witness() -> Iterator[Witness]:
                     sandboxes.append(found["NetworkSettings"]["SandboxKey"])
 
     def networks() -> list[str]:
+        """A namespace is held by a mount. The engine removes the bare file a minute later."""
         new = [f"network {one['Name']}" for one in client.networks() if one["Id"] not in earlier]
-        return new + [f"namespace {path}" for path in sandboxes if os.path.exists(path)]
+        return new + [f"namespace {path}" for path in sandboxes if os.path.ismount(path)]
 
     def containers() -> list[str]:
         return [found["Id"] for found in client.containers(all=True, filters={"label": label})]

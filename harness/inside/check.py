@@ -151,7 +151,8 @@ def judge(job: Job, symptom: Dict[str, Any], control: Optional[str]) -> int:
         code, words = SYMPTOM, f"failed as reported: {right if outcome == 'noisy' else ending}"
         words += f": {detail}"
     else:
-        code, words = OTHER_FAILURE, f"failed in another way: {detail}"
+        lapse = "exit 0, but " if lead.exit_code == 0 and not detail.startswith("exit 0") else ""
+        code, words = OTHER_FAILURE, f"failed in another way: {lapse}{detail}"
     peak = max(node.end["peak_memory"] or 0 for node in job.nodes)
     show(f"\npeak memory: {peak >> 20} MiB\nresults: {digest}\n{words}\n".encode())
     return code

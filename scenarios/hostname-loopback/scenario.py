@@ -14,7 +14,7 @@ scenario = Scenario(
     # As Debian and Ubuntu write the hosts file of a machine with no fixed address.
     fault=Conditions(on={n: Conditions(hosts={f"node{n}": "127.0.1.1"}) for n in (0, 1)}),
     symptom=Crash(r"Gloo connectFullMesh failed", evidence="loopback-listener"),
-    clues=[r"Connection refused, remote=\[127\.", (r"Gloo connectFullMesh failed", r"\] no error")],
+    clues=[r"Connection refused, remote=\[127\.", r"connectFullMesh failed with \S+ no error"],
     fixes={
         "name-the-interface": Conditions(env={"GLOO_SOCKET_IFNAME": "eth0"}),
         "true-hosts-entries": Conditions(hosts={"node0": "10.213.0.1", "node1": "10.213.0.2"}),

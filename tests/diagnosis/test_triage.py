@@ -15,8 +15,8 @@ from harness import Crash
 from harness.cli import app
 from harness.core.errors import InputError
 from harness.core.limits import Limits
-from harness.core.record import Record
-from harness.core.spec import Spec
+from harness.core.record import NodeRecord, Record
+from harness.core.spec import NodeSpec
 from harness.diagnosis.cause import cause, diagnose
 from harness.diagnosis.outcome import Outcome
 from harness.diagnosis.triage import likeliest, triage
@@ -130,6 +130,16 @@ def invoked(*arguments):
     return CliRunner().invoke(app, ["triage", *arguments], catch_exceptions=False).stdout
 
 
+def test_two_causes_that_print_one_line_are_both_offered_with_the_way_to_tell():
+    Path("job.log").write_text("RuntimeError: Gloo connectFullMesh failed with [pair.cc:144]\n")
+    printed = invoked("job.log")
+    first, _, others = printed.partition("Also possible:")
+    assert first.startswith("hostname-loopback (low confidence)")
+    assert "firewall-data-ports prints the same line" in first
+    assert "`getent hosts $(hostname)`" in first
+    assert re.search(r"firewall-data-ports .*\n +to tell: .*`ss -tn state syn-sent`", others)
+
+
 def test_a_users_scenario_extends_it():
     declare("tape", parent="my own", symptom="Crash('tape jammed')", trigger="'confirmed'")
     Path("job.log").write_text("epoch 1\nIOError: tape jammed \x1b]0;title\x07\u202e\n")
@@ -167,9 +177,11 @@ def test_gzip_from_standard_input_to_json_on_standard_output():
 
 def explained(log, exit_code=1, **counters):
     limits = Limits()
-    spec = Spec(target="t", runtime="r", limits=limits, command=("x",), ranks=0, deadline=9)
+    spec = NodeSpec(target="t", runtime="r", limits=limits, command=("x",), ranks=0, deadline=9)
     seen = {"capabilities": limits.capabilities, "seccomp": True, "oom_killer": True}
-    record = Record(spec=spec, readback=seen, exit_code=exit_code, log=log, **counters)
+    record = Record(
+        (NodeRecord(spec=spec, readback=seen, exit_code=exit_code, log=log, **counters),)
+    )
     diagnosis = diagnose(record, None, list(KNOWN.values()), likeliest)
     return diagnosis, cause(record, diagnosis)
 
