@@ -16,6 +16,8 @@ QUICK_IMPORT = "DDP_HARNESS_QUICK_IMPORT"
 RANK_NAME = "RANK="
 # Set in a run of several nodes: this one's number, and how many there are.
 NODE, NODES = "DDP_HARNESS_NODE", "DDP_HARNESS_NODES"
+# For a rank that mpirun starts on another node than its own: where that node's log is.
+OWN_LOG = "DDP_HARNESS_OWN_LOG"
 # With its number, the host name of each of them.
 NODE_NAME = "node"
 

@@ -13,11 +13,14 @@ import sys
 import time
 from typing import List
 
+from harness.inside import layout
+
 PORT = 2222
 
 
 def serve() -> None:
     """What a command prints goes to this node's log, and its exit code back to the caller."""
+    os.environ[layout.OWN_LOG] = f"/proc/{os.getpid()}/fd/1"
     with socket.socket() as server:
         server.bind(("", PORT))
         server.listen(16)

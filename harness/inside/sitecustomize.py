@@ -57,6 +57,15 @@ def _places() -> str:
     return " ".join(places)
 
 
+def write_to_this_nodes_log() -> None:
+    """mpirun would carry a rank's output to its own node, and it would pass for that node's."""
+    if layout.OWN_LOG in os.environ:
+        log = os.open(os.environ.pop(layout.OWN_LOG), os.O_WRONLY)
+        for stream in (1, 2):
+            os.dup2(log, stream)
+        os.close(log)
+
+
 def run_the_targets_own() -> None:
     folders = [folder for folder in sys.path if folder != layout.LIBRARY_FOLDER]
     spec = importlib.machinery.PathFinder.find_spec(__name__, folders)
@@ -67,6 +76,7 @@ def run_the_targets_own() -> None:
 
 _descriptor = -1
 if __name__ == "sitecustomize":
+    write_to_this_nodes_log()
     answer_the_supervisor()
     if hasattr(os, "register_at_fork"):  # from Python 3.7
         os.register_at_fork(after_in_child=lambda: answer_the_supervisor(_descriptor))

@@ -11,7 +11,7 @@ scenario = Scenario(
     workload=Workload("../hostname-loopback/workload.py", nodes=2, preload=True),
     fault=Conditions(open_ports=[29500]),
     symptom=Crash(r"Gloo connectFullMesh failed", evidence="unanswered-connection"),
-    clues=[r"Connect timeout \[(?!127\.)\d", r"daemon was unable to complete a TCP connection"],
+    clues=[r"Connect timeout \[none\]", r"daemon was unable to complete a TCP connection"],
     fixes={
         "pin-a-range-and-open-it": Conditions(ephemeral_ports=PINNED, open_ports=[29500, PINNED]),
         "open-the-ephemeral-range": Conditions(open_ports=[29500, range(32768, 61000)]),

@@ -54,16 +54,20 @@ def test_each_target_is_an_item(run):
     assert result.ret == 0
 
 
+# Some of each kind, so that a new scenario changes no list here.
+ON_MPI_ALONE = [
+    *("cma-ptrace", "cma-ucx", "cma-vader", "mpi-docker0", "mpi-exception-hang", "mpi-root"),
+    *("mpi-singleton", "mpi-slots", "shm-mpi", "shm-ucx"),
+]
+MIXED = [*ON_MPI_ALONE, "fork-mpi", "nccl-timeout", "node-lost", "shm-dataloader", "shm-nccl"]
+
+
 @pytest.mark.parametrize(
     ("selection", "ids"),
     [
         (["-k", "shm"], " ".join(name for name in BUILT_IN if "shm" in name)),
-        (
-            ["-m", "mpi and not torch"],
-            "cma-ptrace cma-ucx cma-vader mpi-exception-hang mpi-root mpi-singleton mpi-slots "
-            "shm-mpi shm-ucx",
-        ),
-        (["-m", "stand_in and ddp_scenario"], "fork-mpi nccl-timeout"),
+        (["-m", "mpi and not torch", "-k", " or ".join(MIXED)], " ".join(ON_MPI_ALONE)),
+        (["-m", "stand_in and ddp_scenario", "-k", " or ".join(MIXED)], "fork-mpi nccl-timeout"),
     ],
 )
 def test_selection(run, selection, ids):

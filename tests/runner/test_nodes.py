@@ -241,6 +241,7 @@ def test_mpirun_spans_nodes_through_a_firewall_that_is_open_for_it(runtime, run_
         from harness.inside import mpi
         total = mpi.init().allreduce([job.node() + float(os.environ["OWN"])])[0]
         job.report([total, socket.gethostname()], expected=[42.0, "node%d" % (job.rank() // 2)])
+        print("rank", job.rank())
         raise SystemExit
     """
     case = Conditions(
@@ -251,6 +252,7 @@ def test_mpirun_spans_nodes_through_a_firewall_that_is_open_for_it(runtime, run_
     record = run_on(runtime, script, case, ranks=4, launcher="mpirun")
     assert assess(record, ANYTHING) == ("clean", "")
     assert [[one.rank for one in node.reports] for node in record.nodes] == [[0, 1], [2, 3]]
+    assert sorted(record.nodes[1].lines) == ["rank 2", "rank 3"]
 
 
 @pytest.mark.usefixtures("reference")
