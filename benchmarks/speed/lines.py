@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from harness.core.limits import Limits
+from harness.core.log import first_match
 from harness.core.spec import HOSTNAME
 from harness.export.docker_run import resource_options, security_options
 from harness.host import paths
@@ -20,7 +21,7 @@ from harness.runtimes.seccomp import syscall_filter
 from harness.scenario import conditions as declared
 from harness.scenario.cases import CONTROL, FAULT, Case, conditions_of, remedies
 from harness.scenario.catalogue import LoadedScenario
-from harness.scenario.symptom import Noise, matching_line
+from harness.scenario.symptom import Noise, patterns_of
 
 # The settings that spare the harness's runs time spare the baselines' too.
 _ENV = {
@@ -104,7 +105,7 @@ class Line:
     def objection(self, exit_code: int, log: str) -> str | None:
         """How the run differs from what its case must do, if it does."""
         symptom = self.entry.scenario.symptom
-        shown = matching_line(symptom, log.splitlines())
+        shown = first_match(patterns_of(symptom), log.splitlines())
         if self.shows_symptom and not shown:
             return f"exit {exit_code} without the symptom's text"
         if self.shows_symptom and not isinstance(symptom, Noise):

@@ -178,12 +178,16 @@ def _run(work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run(work)
     finally:
         deadline = time.monotonic() + 5
-        while _foreign_threads() and time.monotonic() < deadline:
+        while _foreign_threads() - _NOT_RATTLERS and time.monotonic() < deadline:
             time.sleep(0.001)
 
 
 def _foreign_threads() -> set[int]:
     return sys._current_frames().keys() - {thread.ident for thread in threading.enumerate()}
+
+
+# A worker of pytest-xdist has such a thread, which never leaves.
+_NOT_RATTLERS = _foreign_threads()
 
 
 def _channel() -> rattler.Channel:

@@ -58,7 +58,8 @@ def _doubts(record: Record) -> Iterator[str]:
     for node in record.nodes:
         if (strike := node.spec.strike) and not node.struck:
             words = f"{node.spec.name} was spared its {strike.action} at the point {strike.point!r}"
-            yield _with_error(f"{words}, which no rank passed while it ran", record.lead)
+            why = "no rank passed it while that node ran, or it did not take"
+            yield _with_error(f"{words} ({why})", record.lead)
 
 
 def _doubt(node: NodeRecord) -> str | None:

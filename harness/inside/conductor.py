@@ -46,7 +46,7 @@ class Conductor:
         # For each point at which ranks are held, the nodes whose strike is not yet confirmed.
         self._awaited: Dict[str, Set[int]] = {}
         self._give_up: Optional[float] = None
-        self._is_stuck = self._is_stopping = False
+        self._is_stuck = self._is_overdue = self._is_stopping = False
         self._dismissed: Set[int] = set()
 
     @property
@@ -58,6 +58,7 @@ class Conductor:
         struck = self._roles[node].strike if node in self._struck else None
         unfinished = exit_code is None and struck != KILL
         stopped = unfinished and node in self._dismissed and not self._is_stuck
+        stopped = stopped and not self._is_overdue
         # Of a node that fell silent, as in a full cgroup, nothing is known.
         is_known = self._is_stuck or node not in self._running
         watched = unfinished and not stopped and is_known and self._patience and self._any_ready
@@ -81,6 +82,9 @@ class Conductor:
         elif kind == "frozen":
             self._frozen.add(node)
             self._confirm(node, self._roles[node].strike == FREEZE)
+        elif kind == "overdue" and not (self._is_stopping or self._dismissed):
+            self._is_overdue = not self._give_up
+            self._stop()
         elif kind == "end":
             self._end(node, event["exit_code"], event.get("killed", False))
         self.keep_time()
@@ -135,7 +139,7 @@ class Conductor:
         self._confirm(node, was_killed)
         self._still = [0.0] * len(self._roles)
         if exit_code is None and node not in self._struck | self._dismissed:
-            return  # its deadline has passed, as that of the others is about to
+            return  # it was past its deadline, or its cgroup was full
         if exit_code and node not in self._struck and not self._give_up:
             self._give_up = time.monotonic() + self._grace
         awaited = (one for one in self._running - self._struck if not self._roles[one].serves)

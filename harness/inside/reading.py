@@ -12,6 +12,7 @@ from typing import Any, Callable, Dict, List, NamedTuple, Optional, Pattern, Seq
 REACH = 2000
 # torch announces a worker's error with "RuntimeError: Caught ...", and gives the real one below.
 ERROR_LINE = re.compile(r"(Error|Exception|\berror): (?!Caught )")
+MOST_ERRORS = 3
 MISSING_EVIDENCE = {
     "oom-kill": "the cgroup counted no OOM kill",
     "memory-full": "the cgroup did not reach its memory limit without an OOM kill",
@@ -153,16 +154,30 @@ def _ending(
         return None if lead.stuck is False else "Hang", ("timeout", _lateness(lead))
     if lead.exit_code is None:
         return None, ("other-failure", "its exit code was lost")
-    kills = f" after {lead.oom_kills} OOM kill(s)" if lead.oom_kills else ""
-    ending = f"exit {lead.exit_code}{where}{kills}"
+    spared = sorted((one for one in nodes if not one.struck), key=lambda one: one is not lead)
+    victim = next((node for node in spared if node.oom_kills), None)
+    ending = f"exit {lead.exit_code}{where}"
+    if victim:
+        ending += f" after {victim.oom_kills} OOM kill(s)"
+        ending += "" if victim is lead else f" on {victim.name}"
     if lead.exit_code:
-        quoted = line or error_of(lead.lines, first_match)
+        quoted = line or _errors_of(spared, first_match) or error_of(lead.lines, first_match)
         return "Crash", ("other-failure", f"{ending}: {quoted}" if quoted else ending)
-    spared = [node for node in nodes if not node.struck]
-    if any(node.oom_kills for node in spared):
-        victims = [node.name for node in spared if node.oom_kills]
-        return None, ("other-failure", ending if kills else f"an OOM kill on {victims[0]}")
-    return _by_results(spared, len(spared) < len(nodes), line)
+    if victim:
+        return None, ("other-failure", ending)
+    return _by_results([one for one in nodes if not one.struck], len(spared) < len(nodes), line)
+
+
+def _errors_of(nodes: List[Seen], first_match: FirstMatch) -> Optional[str]:
+    """Each that differs, if the first node's is not all. The first to end may be a bystander."""
+    whose: Dict[str, str] = {}
+    for node in nodes:
+        error = first_match([ERROR_LINE], node.lines)
+        if error:
+            whose.setdefault(error, node.name)
+    if list(whose.values()) == [nodes[0].name]:
+        return None
+    return "; ".join([labelled(name, error) for error, name in whose.items()][:MOST_ERRORS])
 
 
 def _by_results(
@@ -175,6 +190,9 @@ def _by_results(
     lack = next((node.unread_report for node in nodes if node.unread_report), None)
     if not lack and (reported != wanted or len(reported) != ranks):
         lack = f"of {ranks} rank(s) these reported: {reported}"
+    for node in nodes:
+        if not lack and len(node.reports) != node.ranks:
+            lack = f"{len(node.reports)} rank(s) reported on {node.name}, which has {node.ranks}"
     if lack:
         return None, ("wrong-result", f"exit 0, but {lack}")
     for one in reports:

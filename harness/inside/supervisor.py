@@ -26,6 +26,8 @@ from harness.inside.watch import LOOK_SECONDS, Watch
 SAMPLE_SECONDS = 0.02
 # The longest wait for stacks, and what is kept for the report of the time until the last deadline.
 STACKS_SECONDS, REPORTING_SECONDS = 20, 4
+# How long one node of several, past its deadline, waits to be stopped together with the others.
+OVERDUE_SECONDS = 1.5
 # Of text in one event, which JSON can make twelve times as long.
 EVENT_CHARACTERS = 128 << 10
 FOLDERS = (
@@ -67,6 +69,8 @@ class Supervisor:
         self._may_start = not plan["has_peers"]
         self._ended_by: Optional[str] = None
         self._next_look = 0.0
+        self._is_overdue = False
+        self._requests: List[str] = []
 
     def run(self) -> None:
         # If the harness stops reading, being suspended say, this blocks in a write.
@@ -82,7 +86,11 @@ class Supervisor:
         self._report(self._follow() if self._may_start else None)
 
     def _goes_on(self) -> bool:
-        return self._ended_by is None and self._meter.seconds() < self._plan["deadline"]
+        late = self._meter.seconds() - self._plan["deadline"]
+        if late >= 0 and self._plan["has_peers"] and not self._is_overdue:
+            self._is_overdue = True
+            self._channel.emit("overdue")
+        return self._ended_by is None and late < OVERDUE_SECONDS * self._is_overdue
 
     def _follow(self) -> Optional[int]:
         """Runs the workload. Returns its exit code, if it ends by itself."""
@@ -111,8 +119,12 @@ class Supervisor:
             self._forward()
         if self._survey and self._survey.echo in ready:
             self._survey.answer()
-        for request in self._channel.requests(ready):
+        self._requests += self._channel.requests(ready)
+        while self._requests:
+            request = self._requests.pop(0)
             self._obey(*request.split())
+            if request == START:  # those after it are about a workload that is yet to be forked
+                break
 
     def _obey(self, request: str, point: str = "") -> None:
         if request == START:

@@ -15,7 +15,7 @@ import struct
 import sys
 from typing import Any, Dict, List, Sequence
 
-DONE = "done"
+DONE, NOT_DONE = "done", "it is still on the switch"
 INTERFACE = "eth0"
 
 _BRIDGE_INDEX, _FIRST_PORT_INDEX = 100, 101
@@ -35,6 +35,9 @@ _SYN, _SYN_AND_ACK = b"\x02", b"\x12"
 
 def plug(switch_namespace: str, node: int, settings: Dict[str, Any]) -> None:
     """The link comes up last, so a node that can be reached has all its faults in force."""
+    with open("/proc/self/net/route") as routes:
+        if routes.readlines()[1:]:
+            raise OSError(errno.EBUSY, "this network namespace has routes, and so is no new node's")
     if settings["open_ports"] is not None:
         _firewall(settings["open_ports"])
     there = _number(_NAMESPACE, os.open(switch_namespace, os.O_RDONLY))
@@ -185,7 +188,7 @@ def main(role: str, *arguments: str) -> None:
         print(DONE)
         return
     for node in sys.stdin:  # which ends when the harness does
-        print(DONE if cut_off(int(node)) else "it is still on the switch", flush=True)
+        print(DONE if cut_off(int(node)) else NOT_DONE, flush=True)
 
 
 if __name__ == "__main__":

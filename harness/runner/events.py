@@ -144,7 +144,7 @@ class Events:
                 self._heard.append({**event, **vars(typed_json.build(_Look, event))})
             case "point":
                 self._heard.append({**event, **vars(typed_json.build(_Point, event))})
-            case "frozen":
+            case "frozen" | "overdue":
                 self._heard.append(event)
             case "end":
                 self._take_end(typed_json.build(_End, event))

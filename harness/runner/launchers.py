@@ -1,5 +1,6 @@
 """The command and the variables with which each launcher starts a workload's ranks."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
@@ -26,6 +27,7 @@ class Start:
     # The case's variables on this node, of which a job script would hand some to its launcher.
     env: Mapping[str, str] = field(default_factory=dict)
     preload: bool = False
+    timeout_scale: float = 1
 
     @property
     def ranks(self) -> int:
@@ -65,6 +67,8 @@ class Start:
         }
         if nodes > 1:
             env.update({layout.NODE: str(self.node), layout.NODES: str(nodes)})
+            if self.timeout_scale != 1:  # for a workload that gives its peers only so long
+                env["DDP_HARNESS_TIMEOUT_SCALE"] = f"{self.timeout_scale:g}"
             if self.by_mpirun:
                 env["DDP_HARNESS_PYTHON"] = facts.python
         elif facts.is_before("openmpi", "5.0.4") and not facts.is_before("openmpi", "5"):
@@ -85,7 +89,8 @@ class Start:
             endpoint = f"{first}:{self.env.get('MASTER_PORT', 29400)}"
             words += [f"--nnodes={least}:{nodes}", "--rdzv_backend=c10d", "--rdzv_id=job"]
             words += [f"--rdzv_endpoint={endpoint}"]
-            words += [f"--rdzv_conf=last_call_timeout={_LAST_CALL_SECONDS}"]
+            last_call = math.ceil(_LAST_CALL_SECONDS * self.timeout_scale)
+            words += [f"--rdzv_conf=last_call_timeout={last_call}"]
         elif nodes > 1:
             words += [f"--nnodes={nodes}", f"--node_rank={self.node}", f"--master_addr={first}"]
             words += [f"--master_port={self.env.get('MASTER_PORT', 29500)}"]
@@ -103,7 +108,8 @@ class Start:
         flags = [] if launch.allow_root is False else ["--allow-run-as-root"]
         flags += [] if launch.oversubscribe is False else ["--oversubscribe"]
         if self.workload.nodes > 1:
-            flags += ["--host", self._hosts, "--bind-to", "none"]
+            flags += ["--host", self._hosts, "--map-by", f"ppr:{self.ranks}:node"]
+            flags += ["--bind-to", "none"]
             return [*flags, "--mca", "plm_rsh_agent", _REMOTE_SHELL]
         flags += ["--host", f"localhost:{launch.slots}"] if launch.slots else []
         flags += ["--bind-to", "none"]
@@ -115,7 +121,7 @@ class Start:
         if self.workload.nodes == 1:
             return []
         # Or every node would get the first one's variables, in place of its own.
-        flags = ["-genvnone", "-hosts", self._hosts]
+        flags = ["-genvnone", "-hosts", self._hosts, "-ppn", str(self.ranks)]
         return [*flags, "-launcher", "rsh", "-launcher-exec", _REMOTE_SHELL]
 
     @property

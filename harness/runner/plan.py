@@ -137,6 +137,7 @@ def _training(
         env=env,
         # Forked ranks have not been tried on a GPU.
         preload=workload.preload and is_quick and not node.limits.gpus,
+        timeout_scale=site.timeout_scale,
     )
     if profile:  # the image's own variables are under test, so ours only fill the gaps
         default_env, env = start.environment(Limits()), {**env, **profile.env}

@@ -6,7 +6,7 @@ from functools import cached_property
 from threading import Event
 
 from harness import targets
-from harness.core.errors import NoSuchCommand, Unsupported
+from harness.core.errors import InputError, NoSuchCommand, Unsupported
 from harness.core.facts import Facts
 from harness.core.limits import Limits
 from harness.core.record import Record
@@ -153,7 +153,10 @@ class Runner:
         if not (name := declared.target_of(case)):
             return self
         if name not in self._others:
-            target = targets.resolve(name, "auto", self._progress)
+            try:
+                target = targets.resolve(name, "auto", self._progress)
+            except InputError as error:  # one scenario's, which is no reason to stop the others
+                raise Unsupported(error.cause, error.way_out) from None
             if self.runtime.name not in target.runtimes:
                 cause = f"{name} cannot run under {self.runtime.name}"
                 raise Unsupported(cause, f"Use --runtime {target.runtimes[0]}.")

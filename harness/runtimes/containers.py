@@ -18,7 +18,7 @@ from harness.core.network import Ports
 from harness.core.sizes import MIB
 from harness.core.spec import HOSTNAME, NodeSpec
 from harness.host import paths
-from harness.inside.wiring import DONE
+from harness.inside.wiring import DONE, NOT_DONE
 from harness.runtimes.filesystem import Filesystem
 from harness.runtimes.protocol import Node, Output, patience
 
@@ -195,9 +195,9 @@ def _wiring(
 
 def _answer(container: Container) -> str:
     """Its last line: runc or Python may have warned of something first."""
-    output = b""
+    output, endings = b"", (f"{DONE}\n".encode(), f"{NOT_DONE}\n".encode())
     try:
-        while not output.endswith(f"{DONE}\n".encode()) and len(output) < MIB:
+        while not output.endswith(endings) and len(output) < MIB:
             if not (piece := container.receive(patience())):
                 break
             output += piece

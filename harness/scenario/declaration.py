@@ -80,7 +80,7 @@ class Production:
         checks.require(not launch, "production's launch", launch, "empty: the gate sets it")
         since = sorted(least_versions(self.conditions))
         checks.require(not since, "production's since", since, "empty: it runs on every version")
-        check_nodes(self.conditions, nodes=1, ranks=1, by_mpirun=False)
+        check_nodes(self.conditions, nodes=1, ranks=1, launcher="plain")
         _check_needs(self.needs or ())
         checks.flag(self.demand, "demand")
 
@@ -141,7 +141,7 @@ class Scenario:
         for layers in ([], [self.fault], *([self.fault, remedy] for remedy in remedies)):
             launch = launch_of(case := overlay(self.control, *layers))
             launcher, nodes = launch.launcher or self.workload.launcher, self.workload.nodes
-            check_nodes(case, nodes, launch.ranks or self.workload.ranks, launcher == "mpirun")
+            check_nodes(case, nodes, launch.ranks or self.workload.ranks, launcher)
             # A remedy may leave mpirun for another launcher, and the fault's choices behind.
             own = launch_of(layers[-1] if layers else self.control)
             rule = "'mpirun' in a case that names allow_root, oversubscribe or slots"

@@ -10,8 +10,9 @@ from harness.core import checks
 from harness.core.network import SUBNET, Ports
 from harness.core.spec import Action, Strike
 
-_HOST_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9.-]{0,62}")
-_INTERFACE_NAME = re.compile(r"(?!(lo|eth0)$)[a-z][a-z0-9_-]{0,14}")
+_HOST_NAME = re.compile(r"(?=.{1,63}$)[A-Za-z0-9][A-Za-z0-9-]*(\.[A-Za-z0-9][A-Za-z0-9-]*)*")
+# The kernel keeps the last two for its settings.
+_INTERFACE_NAME = re.compile(r"(?!(lo|eth0|all|default)$)[a-z][a-z0-9_-]{0,14}")
 _POINT = re.compile(r"\w[\w.-]{0,63}", re.ASCII)
 _LEAST_MTU, _MOST_MTU = 576, 65535
 _MOST_RULES = 32
@@ -61,7 +62,7 @@ def _hosts(hosts: Mapping[str, str] | None) -> dict[str, str] | None:
 
 def _interfaces(interfaces: Mapping[str, str] | None) -> dict[str, str] | None:
     for name, text in checks.mapping(interfaces, "interfaces", str).items():
-        rule = "a short lower-case name other than lo and eth0"
+        rule = "a short lower-case name other than lo, eth0, all and default"
         checks.require(bool(_INTERFACE_NAME.fullmatch(name)), "a name in interfaces", name, rule)
         address = _parsed(IPv4Interface, text)
         valid = str(address) == text and not address.network.overlaps(IPv4Network(SUBNET))

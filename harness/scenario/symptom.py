@@ -5,7 +5,6 @@ from typing import Literal, get_args
 
 from harness.core import checks
 from harness.core.errors import InputError
-from harness.core.log import first_match
 from harness.inside.reading import Sought
 
 # These take several nodes.
@@ -56,11 +55,6 @@ class WrongResult(Symptom):
     """The job exits 0 and every rank reports, but not what was expected."""
 
 
-def matching_line(symptom: Symptom, lines: list[str]) -> str | None:
-    """The first line to match, earlier patterns taking precedence."""
-    return first_match(symptom._patterns, lines)
-
-
 def sought_of(symptom: Symptom) -> Sought:
     kinds = (kind for kind in (Crash, Noise, Hang, WrongResult) if isinstance(symptom, kind))
     return Sought(next(kinds, Symptom).__name__, symptom._patterns, symptom._evidence)
@@ -68,10 +62,6 @@ def sought_of(symptom: Symptom) -> Sought:
 
 def patterns_of(symptom: Symptom) -> list[re.Pattern[str]]:
     return list(symptom._patterns)
-
-
-def has_text(symptom: Symptom) -> bool:
-    return bool(symptom._patterns)
 
 
 def evidence_of(symptom: Symptom) -> Evidence | None:

@@ -1,5 +1,6 @@
 """DDP training that gives up on reaching its peers after seconds, and not after torch's 30 min."""
 
+import os
 from datetime import timedelta
 
 import torch
@@ -8,7 +9,8 @@ from torch.nn.parallel import DistributedDataParallel
 from harness.inside import job, toy
 
 SAMPLES = 4 * job.world_size()
-TO_MEET, TO_CONNECT = timedelta(seconds=8), timedelta(seconds=2)
+SECOND = timedelta(seconds=float(os.environ.get("DDP_HARNESS_TIMEOUT_SCALE", 1)))
+TO_MEET, TO_CONNECT = 8 * SECOND, 2 * SECOND
 
 
 def main() -> None:

@@ -4,12 +4,14 @@ import json
 import socket
 import textwrap
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from harness import Conditions, Crash, Hang, Scenario, Workload
 from harness.core.errors import Unsupported
+from harness.core.record import Record
 from harness.diagnosis.outcome import assess
 from harness.host.progress import to_stderr
 from harness.inside import conductor
@@ -174,7 +176,7 @@ def test_a_point_does_nothing_in_a_case_that_strikes_nobody_and_must_be_passed_i
 ):
     assert logs(run_on(runc, AFTER_THE_POINT))[0] == "b'1'\nb'2'"
     outcome, detail = assess(run_on(runc, AFTER_THE_POINT, on_node_1(kill_at="stpe")), ANYTHING)
-    assert (outcome, "'stpe', which no rank passed" in detail) == ("invalid", True)
+    assert (outcome, "'stpe' (no rank passed" in detail) == ("invalid", True)
 
 
 def test_a_node_that_waits_for_a_slow_peer_is_not_stuck(runc, run_on):
@@ -220,6 +222,49 @@ def test_the_first_node_to_fail_is_named_and_one_that_waits_for_it_is_stopped(
     )
 
 
+def test_at_the_deadline_no_node_sees_another_go(runc, run_on):
+    """The slow node's own deadline comes later, by when its peer's end would have reset it."""
+    needs(runc, cpus=0.15)
+    record = run_on(runc, "(byte,) = connected().recv(1)", on_node_1(cpus=0.15), deadline=6)
+    assert assess(record, Crash("not enough values")).outcome == "timeout"
+    assert [node.timed_out for node in record.nodes] == [True, True]
+
+
+def test_the_reason_has_each_nodes_error_since_the_first_to_end_may_be_a_bystander(runc, run_on):
+    script = """
+        if job.rank() % 2:
+            time.sleep(600 * (1 - job.node()))
+        else:
+            peer = connected()
+            (byte,) = peer.recv(1) if job.node() else {}["label"]
+    """
+    detail = assess(run_on(runc, script, ranks=4), ANYTHING).detail
+    assert "[node0] KeyError: 'label'" in detail
+    assert "[node1] ValueError: not enough values" in detail
+
+
+def test_under_mpirun_spare_slots_leave_no_node_idle_and_a_remote_error_is_quoted(runc, run_on):
+    record = run_on(runc, "job.node() and {}['label']", Conditions(slots=2), launcher="mpirun")
+    assert assess(record, ANYTHING).detail == "exit 1 on node0: [node1] KeyError: 'label'"
+
+
+def test_a_job_whose_ranks_all_ran_on_one_node_is_not_clean(runc, run_on):
+    first, second = run_on(runc, "").nodes
+    crowded = replace(first, reports=first.reports + second.reports), replace(second, reports=())
+    assert assess(Record(crowded), ANYTHING) == (
+        "wrong-result",
+        "exit 0, but 2 rank(s) reported on node0, which has 1",
+    )
+
+
+def test_the_wiring_leaves_a_namespace_that_is_in_use_alone(runc, run_on):
+    script = """
+        from harness.inside import wiring
+        wiring.plug("/proc/self/ns/net", 0, {"open_ports": []})
+    """
+    assert "is no new node's" in assess(run_on(runc, script), ANYTHING).detail
+
+
 def test_an_oom_kill_on_any_node_counts(runc, run_on):
     needs(runc, memory="64m")
     script = "os.fork() or (b'x' * (200 << 20) and os._exit(0))\nos.wait()"
@@ -263,6 +308,8 @@ def test_a_node_can_have_a_target_of_its_own(runc, run_on):
     assert (assess(record, ANYTHING).outcome, logs(record)) == ("clean", ["(3, 6)", "(3, 11)"])
     with pytest.raises(Unsupported, match="the target lacks torch"):
         run_on(runc, "", on_node_1(target="stack:reference"), launcher="torchrun")
+    with pytest.raises(Unsupported, match="unknown stack 'nonesuch'"):
+        run_on(runc, "", on_node_1(target="stack:nonesuch"))
 
 
 @pytest.mark.usefixtures("reference")

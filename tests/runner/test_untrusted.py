@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness.core.limits import Limits
+from harness.core.record import Record
 from harness.core.sizes import MIB
 from harness.core.spec import NodeSpec
 from harness.diagnosis.outcome import Outcome, assess
@@ -116,7 +117,7 @@ def test_a_flood_hides_the_symptom_from_no_scenario_that_shares_the_record(runc)
 )
 def test_a_bad_result_file_is_a_wrong_result(runc, bare, code, says):
     record = run(runc, bare, f"job.report(1, expected=1); os.chdir(layout.REPORTS_FOLDER)\n{code}")
-    outcome, detail = assess(record, Symptom())
+    outcome, detail = assess(Record((record,)), Symptom())
     assert (outcome, says in detail) == (Outcome.WRONG_RESULT, True), detail
 
 

@@ -25,6 +25,7 @@ from harness.core.spec import NodeSpec
 from harness.diagnosis.readback import mismatches
 from harness.reproduce import gpu_runs
 from harness.results.reading import read_results
+from harness.runtimes.containers import Place
 from harness.runtimes.docker.runtime import Docker
 from harness.runtimes.filesystem import host_system
 from harness.runtimes.runc import nvidia, oci
@@ -344,14 +345,14 @@ def engine_with(*devices):
 def test_docker_is_asked_by_cdi_name_where_it_lists_any_and_else_by_count():
     names = [f"nvidia.com/gpu={name}" for name in ("10", "2", "2:0", "GPU-1abc", "all", "1")]
     engine = engine_with(*names, "example.com/nic=0")
-    config = engine._config(Limits(gpus=2), ["python3"])
+    config = engine._config(Limits(gpus=2), ["python3"], Place())
     assert config["HostConfig"]["DeviceRequests"] == [
         {"Driver": "cdi", "DeviceIDs": ["nvidia.com/gpu=1", "nvidia.com/gpu=2"]}
     ]
     assert config["Env"] == ["NVIDIA_VISIBLE_DEVICES=void"]
     assert engine.obstacles(Limits(gpus=3)) == []
     assert engine.obstacles(Limits(gpus=4))[0].cause == "4 GPUs are needed, and there are 3"
-    config = engine_with()._config(Limits(gpus=2), ["python3"])
+    config = engine_with()._config(Limits(gpus=2), ["python3"], Place())
     assert config["HostConfig"]["DeviceRequests"] == [
         {"Driver": "nvidia", "Count": 2, "Capabilities": [["gpu", "compute", "utility"]]}
     ]

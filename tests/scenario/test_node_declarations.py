@@ -6,6 +6,7 @@ from harness.reports.wording import settings_of
 from harness.scenario import conditions as declared
 from harness.scenario.devices import Placement
 
+BTL = {"OMPI_MCA_btl": "self,tcp"}
 KILL = Conditions(kill_at="step")
 
 
@@ -48,7 +49,22 @@ def scenario(fault=None, symptom=None, needs=(), **workload):
         (lambda: Conditions(target=""), "target=''"),
         (lambda: Conditions(hosts={"a": "node0"}), "an IPv4 address"),
         (lambda: Conditions(hosts={"a\n1.2.3.4 b": "1.1.1.1"}), "a host name"),
-        (lambda: Conditions(interfaces={"eth0": "10.0.0.1/24"}), "other than lo and eth0"),
+        (lambda: Conditions(interfaces={"eth0": "10.0.0.1/24"}), "other than lo, eth0"),
+        (lambda: Conditions(interfaces={"default": "10.0.0.1/24"}), "all and default"),
+        (lambda: Conditions(hosts={"a..b": "1.1.1.1"}), "a host name"),
+        (lambda: Conditions(hosts={"a" * 64: "1.1.1.1"}), "a host name"),
+        (lambda: scenario(launcher="none"), "numbers the ranks"),
+        (
+            lambda: scenario(Conditions(on={0: Conditions(env=BTL)}), launcher="mpirun"),
+            "the first one's OMPI_MCA_btl",
+        ),
+        (
+            lambda: scenario(
+                Conditions(env=BTL, on={1: Conditions(env={"OMPI_MCA_btl": "self"})}),
+                launcher="mpirun",
+            ),
+            "the first one's OMPI_MCA_btl",
+        ),
         (lambda: Conditions(interfaces={"ib0": "10.0.0.1"}), "ADDRESS/PREFIX"),
         (lambda: Conditions(interfaces={"ib0": "10.0.0.1/8"}), "clear of the nodes' own"),
         (lambda: Conditions(mtu=100), "from 576"),

@@ -5,8 +5,9 @@ from statistics import median
 
 import pytest
 
+from harness.core.log import first_match
 from harness.scenario import catalogue
-from harness.scenario.symptom import Hang, matching_line
+from harness.scenario.symptom import Hang, patterns_of
 from support import CONTAINER_SOURCES, ROOT
 
 ENTRIES = catalogue.built_in()
@@ -26,7 +27,7 @@ def test_nothing_of_ours_in_its_container_holds_the_symptoms_words(entry):
     # A hang is recognised by the line of the workload on which it is stuck.
     if not isinstance(entry.scenario.symptom, Hang):
         sources += entry.files.values()
-    assert matching_line(entry.scenario.symptom, "\n".join(sources).splitlines()) is None
+    assert first_match(patterns_of(entry.scenario.symptom), "\n".join(sources).splitlines()) is None
 
 
 def test_no_scenarios_name_is_in_the_core():

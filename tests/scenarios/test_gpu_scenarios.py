@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from harness.core.log import first_match
 from harness.reproduce import gpu_runs
 from harness.results.document import ScenarioEntry
 from harness.results.merging import unprobed
@@ -12,7 +13,7 @@ from harness.scenario import catalogue
 from harness.scenario.cases import CONTROL, FAULT, Case, gpus_of, remedies
 from harness.scenario.conditions import environment, launch_of, required_limits
 from harness.scenario.devices import Placement
-from harness.scenario.symptom import matching_line
+from harness.scenario.symptom import patterns_of
 from support import ROOT
 
 ENTRIES = {entry.scenario.id: entry for entry in catalogue.built_in()}
@@ -30,7 +31,9 @@ def test_one_gpu_shows_the_failure_and_proves_a_fix(name):
     assert 1 in [count for case, count in gpus.items() if case.kind == "fix"]
     assert placement.needs == ["torch", "cuda"]
     assert ON_GPU[name].production is None
-    assert not matching_line(ON_GPU[name].symptom, ENTRIES[name].files["workload.py"].splitlines())
+    assert not first_match(
+        patterns_of(ON_GPU[name].symptom), ENTRIES[name].files["workload.py"].splitlines()
+    )
 
 
 @pytest.mark.parametrize(

@@ -9,10 +9,11 @@ import sys
 import pytest
 from make_samples import NUL_WRITTEN_AS, SCENARIOS
 
+from harness.core.log import first_match
 from harness.diagnosis.triage import triage
 from harness.scenario import catalogue
 from harness.scenario.cases import gpus_of
-from harness.scenario.symptom import Hang, evidence_of, has_text, matching_line
+from harness.scenario.symptom import Hang, evidence_of, patterns_of
 from support import CONTAINER_SOURCES, ROOT
 
 if sys.version_info >= (3, 11):
@@ -66,7 +67,7 @@ def test_it_has_samples(name):
         command = f"python tests/scenarios/make_samples.py {name}"
         for case in ("control", "fault"):
             assert (folder / f"reference.{case}.log").exists(), f"Run `{command}`."
-    if has_text(KNOWN[name].symptom):
+    if patterns_of(KNOWN[name].symptom):
         assert listed("symptom", name), f'Write symptom = ["A LINE"] in {folder}/lines.toml.'
 
 
@@ -79,7 +80,7 @@ def test_no_sample_is_passed_over_for_a_misspelt_name(name):
 
 @each_of("symptom", "near_misses")
 def test_a_line_is_claimed_by_exactly_the_scenarios_that_list_it(name, text):
-    claims = {one for one in KNOWN if matching_line(KNOWN[one].symptom, [text])}
+    claims = {one for one in KNOWN if first_match(patterns_of(KNOWN[one].symptom), [text])}
     way_out = "Correct the pattern. If both print this line, list it under `symptom` for each."
     assert claims == {one for one in LINES if text in listed("symptom", one)}, way_out
     assert (name in claims) == (text not in listed("near_misses", name))
@@ -104,7 +105,7 @@ def test_triage_has_no_match_rather_than_a_guess(name, text):
 def test_a_scenario_matches_its_own_fault_unless_that_is_silent(name, text):
     """The log of a silent one points to it or to nothing, and never elsewhere."""
     found = offered(text)
-    assert name in found or not (found or has_text(KNOWN[name].symptom))
+    assert name in found or not (found or patterns_of(KNOWN[name].symptom))
 
 
 @each_log("control")
@@ -115,14 +116,14 @@ def test_a_control_matches_nothing(name, text):
 @pytest.mark.parametrize("name", ["oom-copy-on-read", "shm-counts-as-memory"])
 def test_a_kill_that_leaves_no_words_rests_on_the_cgroups_count(name):
     symptom = KNOWN[name].symptom
-    assert (has_text(symptom), evidence_of(symptom)) == (False, "oom-kill")
+    assert (bool(patterns_of(symptom)), evidence_of(symptom)) == (False, "oom-kill")
 
 
 def test_nothing_of_ours_in_any_container_holds_a_symptoms_words():
     lines = [line for path in CONTAINER_SOURCES for line in path.read_text().splitlines()]
     # A hang may be recognised by the line of the workload on which it is stuck.
     others = [one for one in KNOWN.values() if not isinstance(one.symptom, Hang)]
-    assert [one.id for one in others if matching_line(one.symptom, lines)] == []
+    assert [one.id for one in others if first_match(patterns_of(one.symptom), lines)] == []
 
 
 def test_no_sample_goes_into_a_container():

@@ -83,3 +83,18 @@ asyncio.kept = Lingering()
 def test_exiting_straight_after_a_query_does_not_abort():
     done = subprocess.run([sys.executable, "-c", LATE_THREAD], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_a_thread_that_was_there_before_rattler_is_not_waited_for():
+    """A worker of pytest-xdist has one."""
+    code = """
+import _thread, asyncio, threading, time
+started = threading.Event()
+_thread.start_new_thread(lambda: (started.set(), threading.Event().wait()), ())
+started.wait()
+from harness.conda import channel
+time.sleep = None
+channel._run(asyncio.sleep(0))
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
