@@ -1,24 +1,34 @@
 # Everything is installed into .venv and the cache folder, and nowhere else.
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n 2 --dist worksteal
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-cache-dir
 
 FOUNDING := cma-ptrace cma-ucx cma-vader errno14-read fork-mpi oom-per-rank oom-validation \
 	shm-dataloader shm-enospc
 
-.PHONY: kills demo test slow guest catalogue soak matrix bench docs lint
+.PHONY: kills demo quick test long slow guest catalogue soak matrix bench docs lint
 
 demo: .venv/has-harness
 	$(BIN)/pytest scenarios/ -k shm
 
+quick: .venv/has-test
+	$(PYTEST) -m 'not (commands or container or long or slow)' tests
+
+# Each test is in exactly one of these three.
 test: .venv/has-test
-	$(BIN)/pytest -n 2 --dist worksteal -m 'not slow' tests $(FOUNDING:%=scenarios/%)
+	$(PYTEST) -m 'not (docker or long or slow)' tests
+
+long: .venv/has-test
+	$(PYTEST) -m '(docker or long) and not slow' tests
+	$(PYTEST) $(FOUNDING:%=scenarios/%) scenarios/master-addr-wrong
 
 slow: .venv/has-test
-	$(BIN)/pytest -n 2 --dist worksteal -m slow tests
+	$(PYTEST) -m slow tests
 
 kills: .venv/has-harness
 	$(BIN)/python -m benchmarks.kills
+	$(BIN)/python -m benchmarks.kills --nodes 2 --kills 20
 
 # As root. SETUPS='root session' chooses among those of .ci/guest/run.py.
 guest: .venv/has-test

@@ -13,10 +13,32 @@ from harness.host.progress import to_stderr
 from harness.runtimes import NAMES, open_runtime
 from harness.runtimes.docker.engine import connect
 from harness.targets.stack import Stack
-from support import BARE, capped
+from support import BARE, NO_ENGINE, capped
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
+
+IN_CONTAINERS = {"runtime", "runc", "docker", "reference", "bare"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test's fixtures put it in its tier. One that starts containers otherwise is marked."""
+    for item in items:
+        fixtures = set(getattr(item, "fixturenames", ()))
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        if "docker" in fixtures or parameters.get("runtime") == "docker":
+            item.add_marker("docker")
+        if fixtures & IN_CONTAINERS or item.get_closest_marker("docker"):
+            item.add_marker("container")
+
+
+@pytest.fixture(autouse=True)
+def _only_what_its_tier_has(request, monkeypatch):
+    if not request.node.get_closest_marker("docker"):
+        monkeypatch.setenv("DOCKER_HOST", NO_ENGINE["DOCKER_HOST"])
+    if not request.node.get_closest_marker("container"):
+        monkeypatch.setenv("DDP_HARNESS_RUNC", "/nonexistent/runc")
 
 
 def opened(name):

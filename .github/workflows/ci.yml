@@ -45,7 +45,5 @@ jobs:
       - run: python -m pip install uv
       - run: uv venv --seed --python "$(command -v python)"
       - run: uv pip install --resolution ${{ matrix.resolution }} --editable '.[test]'
-      - run: >-
-          sudo .venv/bin/pytest -n auto -m 'not slow' -k 'not first_scenario'
-          tests/model tests/platforms tests/triage tests/scenarios/test_catalogue.py tests/cli/test_colour.py
-          tests/cli/test_completion.py tests/cli/test_show.py tests/cli/test_startup.py tests/project/test_wheel.py
+      - run: sudo .venv/bin/pytest -n auto -m 'not container and not slow' tests
+      - run: sudo .venv/bin/pytest -m 'container and not slow' tests/cli/test_colour.py tests/project/test_wheel.py

@@ -32,6 +32,7 @@ def test_the_page_is_what_the_saved_results_give(matrix):
     assert PAGE.read_text() == (ROOT / PAGE).read_text()
 
 
+@pytest.mark.long
 @pytest.mark.usefixtures("runc")
 def test_rows_without_a_result_are_run_and_give_the_published_cells(matrix):
     """MPICH 3.3, since it is the one that needs help to start without a network."""

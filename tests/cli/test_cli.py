@@ -6,6 +6,8 @@ import pytest
 
 from support import BUILT_IN, NO_ENGINE, cli, declare, judged
 
+pytestmark = pytest.mark.commands
+
 
 def test_list_as_json_has_the_contracts_keys():
     rows = {row["id"]: row for row in json.loads(cli("list", "--json", "-").stdout)}

@@ -11,6 +11,8 @@ from terminals import on_a_terminal, users_environment
 
 from support import BARE, COMMAND, ROOT, cli, declare
 
+pytestmark = pytest.mark.container
+
 QUICK = f"stack:{BARE}"
 COLOUR = re.compile(r"\x1b\[(\d+;)*(3|4|9|10)\d(;\d+)*m")
 # The stack has no torch, so that these cost only a probe.
@@ -49,6 +51,7 @@ def _in_the_project(_in_an_empty_folder, project, monkeypatch):
 
 
 @pytest.mark.parametrize("name", COLOURING)
+@pytest.mark.long
 def test_colour_is_for_a_terminal_without_no_color(name):
     code, shown = on_a_terminal(COLOURING[name])
     assert COLOUR.search(shown), shown

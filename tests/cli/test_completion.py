@@ -8,6 +8,8 @@ from terminals import on_a_terminal, users_environment
 from harness.scenario import catalogue
 from support import BUILT_IN, cli, declare
 
+pytestmark = pytest.mark.commands
+
 # What is typed before Tab, and the line after it.
 LINES = {
     "tri": "triage",

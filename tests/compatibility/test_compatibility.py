@@ -10,6 +10,8 @@ from observe import IN_CONTAINERS, ON_THE_HOST, PROMISED, User, observe
 
 from support import ROOT, needs
 
+pytestmark = pytest.mark.commands
+
 # In these files times, paths and wordings may change, and need only keep their type.
 DOCUMENTS = {
     *("run", "gate", "gate-with-waiver", "size", "compare", "compare-saved", "pytest", "merge"),

@@ -54,6 +54,7 @@ def script(*cases, folder="out", **env):
 
 
 @pytest.mark.parametrize("entry", catalogue.built_in(), ids=lambda entry: entry.scenario.id)
+@pytest.mark.commands
 def test_each_docker_run_has_its_cases_limits_and_every_file_that_it_needs(entry, tmp_path):
     files = reproducer(entry, IMAGE)
     for name, text in {"docker": RECORDER, **files}.items():

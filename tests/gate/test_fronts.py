@@ -12,6 +12,8 @@ from typer.testing import CliRunner
 from harness.cli import app
 from support import ROOT, declare, verdicts
 
+pytestmark = pytest.mark.commands
+
 # The three have one production case, and it ends in the symptom of cma-ucx.
 SHARING = ["cma-ucx", "cma-vader", "shm-mpi"]
 PLUGIN = """

@@ -167,6 +167,7 @@ def test_a_missing_image_or_engine_is_never_green(docker):
     assert (done.returncode, "no Docker engine" in done.stdout) == (3, True)
 
 
+@pytest.mark.long
 def test_noise_is_red_only_against_a_baseline_that_lacked_it(runc):
     noisy, baseline = denying("process_vm_readv"), ("--baseline", "baseline.json")
     code, results, printed = gated(QUICK, noisy + 'cap_add = ["SYS_PTRACE"]', *MPI)
@@ -201,6 +202,7 @@ def test_a_waiver_covers_neither_the_command_nor_a_broken_library(derive):
     assert (done.returncode, "Did you mean 'waivers'?" in done.stderr) == (2, True)
 
 
+@pytest.mark.long
 def test_a_lost_library_is_red_and_a_red_is_not_accepted(runc):
     baseline = ("--baseline", "baseline.json")
     gated("stack:reference", ROOMY, *MPI, *baseline, "--accept")
@@ -230,6 +232,7 @@ FILL = "open('/dev/shm/x', 'wb').writelines([bytes(1 << 20)] * 110)"
 FORK = "import os, signal\nfor _ in range(40): os.fork() or signal.pause()"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("profile", "command", "fix"),
     [
@@ -257,12 +260,14 @@ def test_a_failing_command_gets_a_proven_fix(runc, profile, command, fix):
     ("setting", "code", "fixes"),
     [('OMPI_MCA_pml = "nonsense"', 1, ["no OMPI_MCA_pml"]), ('OMPI_MCA_btl = "openib"', 3, [])],
 )
+@pytest.mark.long
 def test_a_harmful_variable_is_found_unless_it_names_absent_hardware(runc, setting, code, fixes):
     profile = f'{ROOMY}[env]\nA = "1"\n{setting}\nB = "2"\nMASTER_ADDR = "node-0"\n'
     exit_code, results, printed = gated(QUICK, profile, *MPI)
     assert (exit_code, summaries(results)) == (code, fixes), printed
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("profile", "arguments", "code", "words"),
     [
@@ -327,12 +332,14 @@ def test_the_command_runs_as_the_image_and_the_profile_have_it(derive):
         (["--json", "profile.toml"], "a file of its own"),
     ],
 )
+@pytest.mark.commands
 def test_wrong_input_is_found_before_anything_runs(arguments, words):
     done = cli("gate", "stack:reference", "--profile", written("profile.toml", ROOMY), *arguments)
     assert (done.returncode, words in done.stderr) == (2, True), done.stderr
     assert not Path(".ddp-harness").exists()
 
 
+@pytest.mark.long
 def test_pytest_is_red_with_the_fix_and_never_green_on_nothing(runc, pytester):
     Path("profile.toml").write_text(f'{ROOMY}[env]\nOMPI_MCA_pml = "nonsense"\n')
     options = [ROOT / "scenarios", "--rootdir=.", "-c=/dev/null", "--target", QUICK]

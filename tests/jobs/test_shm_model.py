@@ -3,6 +3,7 @@
 import os
 from contextlib import closing
 
+import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
@@ -60,6 +61,7 @@ demands = st.builds(
 )
 
 
+@pytest.mark.long
 def test_the_models_size_always_suffices_and_less_than_a_batch_never_does(runc, tmp_path):
     (entry,) = catalogue.load(declare(script=LOADER, needs="['torch']") / "scenario.py")
     (known,) = catalogue.select(catalogue.built_in(), ["shm-dataloader"])

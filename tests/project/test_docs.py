@@ -13,6 +13,7 @@ SCENARIOS = [entry.scenario for entry in catalogue.built_in()]
 
 
 @pytest.mark.usefixtures("reference")
+@pytest.mark.long
 def test_following_the_guide_gives_a_scenario_that_reproduces_and_gates():
     guide = (ROOT / "docs/guide.md").read_text()
     for name, code in re.findall(r"`(\S+)`:\n\n```\w+\n(.*?)```", guide, re.DOTALL):

@@ -97,6 +97,7 @@ def test_the_wheel_has_one_top_level_package_with_every_file_of_ours(sources):
     }
 
 
+@pytest.mark.long
 @pytest.mark.usefixtures("reference")
 def test_from_a_wheel_the_first_scenario_reproduces_in_an_empty_folder(sources, tmp_path_factory):
     programs = install_borrowing(sources.wheel, tmp_path_factory.mktemp("venv"))
@@ -104,6 +105,8 @@ def test_from_a_wheel_the_first_scenario_reproduces_in_an_empty_folder(sources, 
     assert verdicts(ran(programs, "shm-dataloader")) == {"shm-dataloader": "reproduced"}
 
 
+@pytest.mark.container
+@pytest.mark.long
 def test_from_git_into_a_venv_in_the_users_repository_their_scenario_runs_beside_ours(sources):
     programs = install_borrowing(sources.git, Path(".venv").absolute())
     check_an_own_scenario_runs_beside_ours(programs)

@@ -7,6 +7,8 @@ import pytest
 from harness.host import paths
 from support import BUILT_IN, NO_ENGINE, ROOT, declare
 
+pytestmark = pytest.mark.commands
+
 CACHE_HOME = paths.cache().parent
 ENV = f"env:{sys.prefix}"
 

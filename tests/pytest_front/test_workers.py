@@ -20,6 +20,8 @@ from harness.runner import retention
 from sshd import private_sshd
 from support import BARE, NO_ENGINE, ROOT, cli, declare, verdicts
 
+pytestmark = pytest.mark.commands
+
 ENV = f"env:{sys.prefix}"
 STACK = f"stack:{BARE}"
 # With no engine every scenario is `unsupported` at once, which is enough to follow it about.
@@ -45,6 +47,7 @@ def saved(pattern):
 
 
 @pytest.mark.usefixtures("runc")
+@pytest.mark.long
 def test_shards_of_a_matrix_of_targets_merge_into_one_verdict():
     declare("one")
     declare("two", needs="['torch']")

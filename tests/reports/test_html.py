@@ -11,6 +11,8 @@ from sample_reports import ALL_MARKUP, ERROR, FIX, any_text, filled_with, ordina
 from harness.reports.html import to_html
 from harness.reports.printable import printable
 
+pytestmark = pytest.mark.commands
+
 # Each piece of text, with its colour and the first background behind it.
 COLOURS = """() => [...document.querySelectorAll("body *")]
     .filter(node => [...node.childNodes].some(child => child.data?.trim()))

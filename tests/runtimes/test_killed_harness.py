@@ -70,6 +70,7 @@ class Harness:
         assert self.leftovers() == []
 
 
+@pytest.mark.long
 def test_a_few_of_the_benchmarks_kills_leave_nothing_and_spare_a_bystander(runtime):
     held = "frozen" if kills.can_freeze(runtime.name) else "asleep"
     few = [
@@ -166,6 +167,7 @@ def test_threads_share_one_folder_and_one_reaper_which_go_at_exit(tmp_path):
     assert processes_with(f"{tmp_path}/ddp-harness") == []
 
 
+@pytest.mark.long
 def test_a_container_keeps_its_deadline_while_the_harness_is_suspended(runtime, request):
     chatter = "import time\nwhile True: print('x' * 99999); time.sleep(0.01)"
     harness = Harness(runtime, request, chatter, deadline=5)

@@ -1,5 +1,6 @@
 """The contract of both runtimes. Each limit is shown by what it does, not only read back."""
 
+import errno
 import os
 import signal
 import textwrap
@@ -170,11 +171,14 @@ def test_a_read_into_a_full_cgroup_fails_with_errno_14(runtime, run):
     needs(runtime, memory="64m", oom_killer=False)
     code = """
         with open("/dev/shm/sparse", "wb") as file: file.truncate(128 << 20)
-        print(errno_of(open("/dev/shm/sparse", "rb").read))
+        try:
+            open("/dev/shm/sparse", "rb").read()
+        except OSError as error:
+            os._exit(error.errno)  # The cgroup may still be full, and then no pipe takes a word.
     """
     run("")  # so that Python's own pages are charged to a roomy cgroup, as a runner has it
     record = run(code, memory="64m", oom_killer=False)
-    assert (record.log, record.oom_kills) == ("EFAULT\n", 0)
+    assert (record.exit_code, record.oom_kills) == (errno.EFAULT, 0)
     assert record.memory_limit_hits > 0
     assert run(code, memory="64m").exit_code == -signal.SIGKILL
 

@@ -35,6 +35,7 @@ def test_reproduced_under_docker_with_every_myth_showing_the_symptom(docker, nam
     assert failing in ({"symptom"}, {"noisy"})
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", QUICK_AND_SLOW)
 def test_latest_is_never_red(runc, name):
     verdict = judge(runc, name, "--target", "stack:latest")["verdict"]

@@ -145,6 +145,7 @@ def launcher(tmp_path, monkeypatch):
     return folder
 
 
+@pytest.mark.commands
 def test_the_real_launchers_listing_is_read_as_its_own_configuration_has_it(launcher):
     (config,) = launcher.glob("lib/*/site-packages/nvidia_tao_cli/config/config.json")
     expected = {

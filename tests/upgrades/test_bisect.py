@@ -19,6 +19,7 @@ def bisected(arguments):
     return done.returncode, json.loads(done.stdout), done.stderr
 
 
+@pytest.mark.long
 @pytest.mark.usefixtures("runc")
 def test_the_ucx_abort_ends_between_two_neighbouring_releases():
     code, found, printed = bisected("cma-ucx --package ucx --from 1.15 --to 1.17.0")
@@ -42,6 +43,7 @@ def test_the_ucx_abort_ends_between_two_neighbouring_releases():
         ({"needs": "['torch']"}, 1, "cannot tell: ucx 1.15.0 is not-applicable"),
     ],
 )
+@pytest.mark.long
 def test_ends_that_agree_or_say_nothing_give_no_answer(fields, tried, message):
     declare(**fields)
     code, found, printed = bisected("mine --package ucx --from 1.15.0 --to 1.16.0")

@@ -100,6 +100,7 @@ def test_the_libraries_say_which_baked_in_settings_they_ignore(derive):
         (["saved.json", "saved.json", "--json", "saved.json"], "a file of its own"),
     ],
 )
+@pytest.mark.commands
 def test_wrong_input_is_found_before_anything_runs(arguments, words):
     target = {"name": "x", "digest": "", "versions": {}}
     Path("saved.json").write_text(json.dumps({"format": 1, "target": target, "scenarios": []}))
