@@ -18,6 +18,8 @@ from harness.scenario import catalogue
 from harness.scenario.conditions import overlay
 from support import BARE, COMMAND, NO_ENGINE, cli, declare
 
+pytestmark = pytest.mark.docker
+
 assert os.environ["DDP_HARNESS_TESTS_SETUP"] == "kernel"
 SCOPE = Path("/proc/sys/kernel/yama/ptrace_scope")
 (CMA,) = catalogue.select(catalogue.built_in(), ["cma-ptrace"])

@@ -5,6 +5,8 @@ from contextlib import closing
 from dataclasses import fields
 from pathlib import Path
 
+import pytest
+
 from harness.core.limits import Limits
 from harness.core.sizes import GIB, MIB
 from harness.core.spec import NodeSpec
@@ -14,10 +16,11 @@ from harness.runner.store import Store
 from harness.runtimes import open_runtime
 from harness.scenario import catalogue
 from harness.targets.stack import Stack
-from support import BARE, declare, needs, run_alone
+from support import BARE, NODES_FIELDS, declare, needs, run_alone
 
 SETUP = os.environ["DDP_HARNESS_TESTS_SETUP"]
 RUNTIME = "docker" if SETUP == "docker" else "runc"
+pytestmark = pytest.mark.docker if RUNTIME == "docker" else pytest.mark.container
 EVERY_LIMIT = Limits(
     shm=GIB,
     tmp=GIB,
@@ -112,6 +115,11 @@ def test_a_job_that_is_stuck_in_a_full_cgroup_is_ended_before_it_floods_the_kern
         record = run_alone(runtime, runtime.prepare(Stack(BARE, to_stderr).filesystem()), spec)
     assert (record.timed_out, record.oom_kills) == (True, 0)
     assert record.seconds < 30
+
+
+def test_nodes_are_wired_firewalled_and_struck():
+    result = judge(*catalogue.load(declare(**NODES_FIELDS) / "scenario.py"))
+    assert (result.verdict, result.not_run) == ("reproduced", ()), result.reason
 
 
 def test_cma_ptrace_is_reproduced_with_yama_in_force():

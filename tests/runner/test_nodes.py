@@ -31,14 +31,14 @@ ANYTHING = Crash("never printed")
 
 @pytest.fixture
 def run_on(bare):
-    def run_on(runtime, script, conditions=None, patience=None, **workload):
+    def run_on(runtime, script, conditions=None, patience=None, stack=BARE, **workload):
         """Each rank runs `script` and then reports, unless it has."""
         workload = Workload(**{"nodes": 2, "deadline": 60, **workload})
         case = conditions or Conditions()
         fields = {"fault": case, "symptom": ANYTHING, "fixes": {"a": case}, "workload": workload}
         scenario = Scenario(id="a", title="A", **fields)
         text = f"{PAIR}\n{textwrap.dedent(script)}\njob.report(1, expected=1)"
-        runner = Runner(Stack(BARE, to_stderr), runtime, Store(Path("r/r").absolute()), [scenario])
+        runner = Runner(Stack(stack, to_stderr), runtime, Store(Path("r/r").absolute()), [scenario])
         loaded = LoadedScenario(scenario, Path(), {"workload.py": text})
         return runner.run(loaded, with_patience(case, patience), None, 0)
 
@@ -281,7 +281,18 @@ def test_the_plain_launcher_deals_ranks_to_nodes(runc, run_on):
     ]
 
 
-def test_mpirun_spans_nodes_through_a_firewall_that_is_open_for_it(runtime, run_on):
+MPICH = BARE.replace("+python=3.6", "") + "+openmpi=none+ucx=none+mpich="
+
+
+@pytest.mark.parametrize(
+    "stack",
+    [
+        pytest.param(BARE, id="openmpi"),
+        pytest.param(f"{MPICH}3.3", id="mpich-3.3", marks=pytest.mark.long),
+        pytest.param(f"{MPICH}4.3", id="mpich-4.3", marks=pytest.mark.slow),
+    ],
+)
+def test_mpirun_spans_nodes_through_a_firewall_that_is_open_for_it(runtime, run_on, stack):
     script = """
         from harness.inside import mpi
         total = mpi.init().allreduce([job.node() + float(os.environ["OWN"])])[0]
@@ -294,7 +305,7 @@ def test_mpirun_spans_nodes_through_a_firewall_that_is_open_for_it(runtime, run_
         open_ports=[range(1024, 2000), range(32768, 61000)],
         on={1: Conditions(env={"OWN": "20"})},
     )
-    record = run_on(runtime, script, case, ranks=4, launcher="mpirun")
+    record = run_on(runtime, script, case, stack=stack, ranks=4, launcher="mpirun")
     assert assess(record, ANYTHING) == ("clean", "")
     assert [[one.rank for one in node.reports] for node in record.nodes] == [[0, 1], [2, 3]]
     assert sorted(record.nodes[1].lines) == ["rank 2", "rank 3"]
