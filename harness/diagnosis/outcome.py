@@ -50,6 +50,10 @@ def shown_line(record: Record, symptom: Symptom) -> str | None:
     return reading.shown(nodes, sought, first_match) if fits else None
 
 
+def ran_out_of_time(record: Record) -> bool:
+    return record.lead.timed_out and not record.lead.stuck
+
+
 def _doubts(record: Record) -> Iterator[str]:
     """Why the run may not be the one that was asked for. A lost node explains the others."""
     for node in sorted(record.nodes, key=lambda one: not one.lost):
@@ -59,6 +63,8 @@ def _doubts(record: Record) -> Iterator[str]:
         if (strike := node.spec.strike) and not node.struck:
             words = f"{node.spec.name} was spared its {strike.action} at the point {strike.point!r}"
             why = "no rank passed it while that node ran, or it did not take"
+            if ran_out_of_time(record):
+                why = f"the job was still running after {node.spec.deadline:g} s"
             yield _with_error(f"{words} ({why})", record.lead)
 
 

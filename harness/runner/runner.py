@@ -13,7 +13,7 @@ from harness.core.record import Record
 from harness.core.sizes import MIB, format_size
 from harness.core.spec import Spec
 from harness.core.typed_json import Misshapen
-from harness.diagnosis.outcome import Finding, Outcome, assess
+from harness.diagnosis.outcome import Finding, Outcome, assess, ran_out_of_time
 from harness.diagnosis.watchlist import watchlist
 from harness.host.progress import Progress
 from harness.host.timeouts import TIMEOUT_SCALE, timeout_scale
@@ -188,7 +188,8 @@ class Runner:
         expected = finding.outcome in (Outcome.CLEAN, Outcome.SYMPTOM, Outcome.NOISY)
         if not expected and isinstance(self._filesystem, Tree):
             self._filesystem.check_whole()  # a cache cleaner may have come by since it was prepared
-        if finding.outcome == Outcome.TIMEOUT:
+        cut_short = finding.outcome == Outcome.INVALID and ran_out_of_time(record)
+        if finding.outcome == Outcome.TIMEOUT or cut_short:
             hint = f"on a slow host, raise {TIMEOUT_SCALE}"
             if record.stacks:
                 hint += f"; {self._store.stacks_of(record.spec).name} is beside the log"

@@ -1,6 +1,7 @@
 """Jobs of several nodes in real containers. Each fault is shown by what it does, too."""
 
 import json
+import re
 import socket
 import textwrap
 from contextlib import closing
@@ -177,6 +178,19 @@ def test_a_point_does_nothing_in_a_case_that_strikes_nobody_and_must_be_passed_i
     assert logs(run_on(runc, AFTER_THE_POINT))[0] == "b'1'\nb'2'"
     outcome, detail = assess(run_on(runc, AFTER_THE_POINT, on_node_1(kill_at="stpe")), ANYTHING)
     assert (outcome, "'stpe' (no rank passed" in detail) == ("invalid", True)
+
+
+@pytest.mark.long
+@pytest.mark.usefixtures("bare", "runc")
+def test_a_point_that_the_deadline_came_before_blames_the_time():
+    slow = "import sys, time\nsys.argv[1:] and time.sleep(600)\n" + NODES_FIELDS["script"]
+    fault = "Conditions(args={'slow': True}, on={1: Conditions(kill_at='step')})"
+    fields = {"script": slow, "fault": fault, "workload": "Workload(nodes=2, deadline=8)"}
+    declare(**{**NODES_FIELDS, **fields})
+    code, results, printed = judged("mine", "--target", f"stack:{BARE}", "--runtime=runc")
+    assert (code, results["scenarios"][0]["verdict"]) == (3, "inconclusive"), printed
+    reason = results["scenarios"][0]["reason"]
+    assert re.search(r"still running after \d+ s.*raise DDP_HARNESS_TIMEOUT_SCALE", reason)
 
 
 def test_a_node_that_waits_for_a_slow_peer_is_not_stuck(runc, run_on):
