@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from harness.core.limits import Limits
+from harness.core.limits import SAFETY_CAPS, Limits
 from harness.core.log import first_match
 from harness.core.spec import HOSTNAME
 from harness.export.docker_run import resource_options, security_options
@@ -16,7 +16,7 @@ from harness.host import paths
 from harness.host.timeouts import timeout_scale
 from harness.inside import layout
 from harness.inside.reading import matches
-from harness.runner.plan import DEFAULT_SHM, SAFETY_CAPS
+from harness.runner.plan import DEFAULT_SHM
 from harness.runtimes.seccomp import syscall_filter
 from harness.scenario import conditions as declared
 from harness.scenario.cases import CONTROL, FAULT, Case, conditions_of, remedies

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from harness.core.sizes import GIB, MIB
+
 # Docker's defaults less MKNOD: a rootless container has no device cgroup to contain it.
 DEFAULT_CAPABILITIES = frozenset(
     {"AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "NET_BIND_SERVICE"}
@@ -13,6 +15,7 @@ DEFAULT_CAPABILITIES = frozenset(
 ADDABLE_CAPABILITIES = DEFAULT_CAPABILITIES | {"IPC_LOCK", "SYS_NICE", "SYS_PTRACE", "SYS_RESOURCE"}
 
 UNLIMITED = -1
+USUAL_STACK = 8 * MIB
 CPU_PERIOD_MICROSECONDS = 100_000
 
 
@@ -73,6 +76,9 @@ class Limits:
     def memory_and_swap(self) -> int | None:
         """The sum that the OCI specification and Docker call "swap"."""
         return None if self.memory is None or self.swap is None else self.memory + self.swap
+
+
+SAFETY_CAPS = Limits(memory=8 * GIB, swap=0, pids=2048)
 
 
 def format_ulimit(bounds: tuple[int, int]) -> str:

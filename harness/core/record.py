@@ -45,10 +45,15 @@ class NodeRecord:
     # What was done to it, once that had been read back.
     struck: Action | None = None
     seconds: float = 0.0
+    # Of those, how many the harness did not attend to it, so that its output may have held it up.
+    suspended: float = 0.0
     oom_kills: int | None = None
     memory_limit_hits: int | None = None
     pids_limit_hits: int | None = None
     peak_memory: int | None = None
+    peak_pids: int | None = None
+    # The least room that was seen on the host's disk that takes what it writes.
+    least_disk: int | None = None
     # What was seen of its connections, named as a symptom's evidence is.
     sockets: tuple[str, ...] = ()
     samples: tuple[Sample, ...] = ()
@@ -62,6 +67,10 @@ class NodeRecord:
     def lines(self) -> list[str]:
         """The log's non-empty lines, free of NUL bytes, colour codes and carriage returns."""
         return lines_of(plain(self.log))
+
+    @property
+    def ran_out_of_time(self) -> bool:
+        return self.timed_out and not self.stuck
 
     @property
     def peak_shm(self) -> int:

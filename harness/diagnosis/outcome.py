@@ -1,11 +1,12 @@
 """The outcome of one run: a pure function of its record."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from enum import Enum
 from typing import NamedTuple
 
 from harness.core.log import first_match
 from harness.core.record import NodeRecord, Record
+from harness.diagnosis.hindrance import hindrance
 from harness.diagnosis.readback import mismatches
 from harness.inside import reading
 from harness.inside.text import lines_of, plain
@@ -34,12 +35,14 @@ def reproducing_outcome(symptom: Symptom) -> Outcome:
 
 def assess(record: Record, symptom: Symptom, control: Record | None = None) -> Finding:
     """`control` is the record whose results a noisy run must equal."""
-    if doubt := next(_doubts(record), None):
+    if doubt := _first(_doubt, record) or _spared(record):
         outcome, detail = "invalid", doubt
     else:
         results = [reading.results_of(one.nodes) for one in (record, control or record)]
         like_control = not control or results[0] == results[1]
         outcome, detail = reading.read(_seen(record), sought_of(symptom), first_match, like_control)
+    if outcome not in (Outcome.CLEAN, Outcome.NOISY) and (doubt := _first(hindrance, record)):
+        outcome, detail = "invalid", doubt
     return Finding(Outcome(outcome), plain(detail).replace("\n", " "))
 
 
@@ -50,22 +53,23 @@ def shown_line(record: Record, symptom: Symptom) -> str | None:
     return reading.shown(nodes, sought, first_match) if fits else None
 
 
-def ran_out_of_time(record: Record) -> bool:
-    return record.lead.timed_out and not record.lead.stuck
-
-
-def _doubts(record: Record) -> Iterator[str]:
+def _first(doubt_in: Callable[[NodeRecord], str | None], record: Record) -> str | None:
     """Why the run may not be the one that was asked for. A lost node explains the others."""
     for node in sorted(record.nodes, key=lambda one: not one.lost):
-        if doubt := _doubt(node):
-            yield reading.labelled(node.spec.name, doubt) if record.nodes[1:] else doubt
+        if doubt := doubt_in(node):
+            return reading.labelled(node.spec.name, doubt) if record.nodes[1:] else doubt
+    return None
+
+
+def _spared(record: Record) -> str | None:
     for node in record.nodes:
         if (strike := node.spec.strike) and not node.struck:
             words = f"{node.spec.name} was spared its {strike.action} at the point {strike.point!r}"
             why = "no rank passed it while that node ran, or it did not take"
-            if ran_out_of_time(record):
+            if record.lead.ran_out_of_time:
                 why = f"the job was still running after {node.spec.deadline:g} s"
-            yield _with_error(f"{words} ({why})", record.lead)
+            return _with_error(f"{words} ({why})", record.lead)
+    return None
 
 
 def _doubt(node: NodeRecord) -> str | None:

@@ -8,6 +8,8 @@ from harness.inside.procfs import number, table, text
 
 ROOT = "/sys/fs/cgroup/"
 V2 = os.path.exists(ROOT + "cgroup.controllers")
+# The kernel charges a cgroup up to 64 pages at a time.
+_LARGEST_CHARGE = 256 << 10
 MEMORY = ROOT + ("memory." if V2 else "memory/memory.")
 
 
@@ -59,10 +61,24 @@ def pids_limit_hits() -> Optional[int]:
     return None if hits is None else int(hits)
 
 
+def peak_pids() -> Optional[int]:
+    return number(ROOT + ("pids.peak" if V2 else "pids/pids.peak"))
+
+
 def memory_limit_hits() -> Optional[int]:
     if V2:
         hits = table(MEMORY + "events").get("max")
         return None if hits is None else int(hits)
     # With swap off the two limits are equal, and either counter may take the hit.
     counts = [number(MEMORY + name) for name in ("failcnt", "memsw.failcnt")]
-    return None if counts[0] is None else sum(count or 0 for count in counts)
+    if counts[0] is None:
+        return None
+    # Some kernels leave memsw.failcnt at 0. Their peak still shows that the limit was reached.
+    return sum(count or 0 for count in counts) or int(any(map(_was_reached, ("", "memsw."))))
+
+
+def _was_reached(kind: str) -> bool:
+    peak, limit = (
+        number(MEMORY + kind + name) for name in ("max_usage_in_bytes", "limit_in_bytes")
+    )
+    return peak is not None and limit is not None and limit - peak < _LARGEST_CHARGE

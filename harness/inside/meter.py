@@ -1,4 +1,4 @@
-"""Follows the container's use of shm and memory."""
+"""Follows the container's use of shm, memory and disk."""
 
 import os
 import time
@@ -16,12 +16,14 @@ class Meter:
         self._last = (-STEP_BYTES, 0)
         self._most_memory = 0
         self._most_cache = 0
+        self.least_disk: Optional[int] = None
 
     def seconds(self) -> float:
         return time.monotonic() - self._started
 
     def sample(self, final: bool = False) -> Optional[List[Any]]:
         """[seconds, shm, memory], if either has moved."""
+        self._look_at_disk()
         stat = patiently(os.statvfs, "/dev/shm")
         shm = (stat.f_blocks - stat.f_bfree) * stat.f_frsize
         usage = cgroup.usage()
@@ -34,6 +36,12 @@ class Meter:
             return None
         self._last = (shm, memory)
         return [round(self.seconds(), 3), shm, memory if usage else None]
+
+    def _look_at_disk(self) -> None:
+        stat = patiently(os.statvfs, "/")
+        if stat.f_blocks and not stat.f_flag & os.ST_RDONLY:
+            free = stat.f_bavail * stat.f_frsize
+            self.least_disk = free if self.least_disk is None else min(free, self.least_disk)
 
     def peak(self) -> Optional[int]:
         """Samples can miss a short peak. The kernel's own cannot, but it counts the page cache."""

@@ -175,6 +175,8 @@ class Supervisor:
             memory_limit_hits=cgroup.memory_limit_hits(),
             pids_limit_hits=cgroup.pids_limit_hits(),
             peak_memory=self._meter.peak(),
+            peak_pids=cgroup.peak_pids(),
+            least_disk=self._meter.least_disk,
             sockets=sorted(self._survey.signs) if self._survey else [],
             reports=reports,
             unread_report=unread_report,

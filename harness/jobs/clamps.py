@@ -1,5 +1,6 @@
 """Fits a profile to the host: what is larger is clamped down, and what cannot be had is named."""
 
+import math
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -28,6 +29,7 @@ _FABRICS = re.compile(r"\b(ib|[rd]c|ud|openib|verbs|efa|ofi|cm|ucx|psm2?|cuda|gd
 class Host:
     memory: int
     cpus: int
+    pids: float = math.inf
     facts: Facts
     # Why these limits cannot be imposed, or None if they can.
     refusal: Callable[[Limits], str | None]
@@ -35,6 +37,10 @@ class Host:
     @property
     def most_memory(self) -> int:
         return self.memory * 3 // 4 // MIB * MIB
+
+    @property
+    def most_pids(self) -> int:
+        return int(min(MOST_PIDS, self.pids * 3 / 4))
 
     @property
     def most_shm(self) -> int:
@@ -162,13 +168,16 @@ def _counts(profile: Profile, host: Host, clamps: list[Clamp]) -> Iterator[_Wish
             )
     elif profile.cpus:
         yield _Wish("cpus", f"{profile.cpus:g}", Limits(cpus=max(profile.cpus, 0.01)))
-    if profile.pids and profile.pids <= MOST_PIDS:
+    if profile.pids and profile.pids <= host.most_pids:
         yield _Wish("pids", str(profile.pids), Limits(pids=profile.pids))
     else:
         words = str(profile.pids or "no limit")
-        if profile.pids:
+        if host.most_pids < MOST_PIDS:
+            reason = f"the harness's own cgroup allows {host.pids:.0f}"
+            clamps.append(Clamp("pids", words, str(host.most_pids), reason))
+        elif profile.pids:
             clamps.append(Clamp("pids", words, str(MOST_PIDS), "more could harm the host"))
-        yield _Wish("pids", words, Limits(pids=MOST_PIDS), (words, Limits()))
+        yield _Wish("pids", words, Limits(pids=host.most_pids), (words, Limits()))
 
 
 def _process(profile: Profile, host: Host) -> Iterator[_Wish]:

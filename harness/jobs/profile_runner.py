@@ -70,6 +70,7 @@ class ProfileRunner:
         self._host = Host(
             memory=capacity.memory,
             cpus=capacity.cpus,
+            pids=capacity.pids,
             facts=runner.facts,
             refusal=self._refusal,
         )

@@ -36,7 +36,7 @@ def room_on(runtime: Runtime) -> Room:
     """An engine in a CI job's pod reports the whole node, so the job's own limits count too."""
     if runtime.capacity is None:  # its own queue decides
         return Room(sys.maxsize, jobs(), jobs())
-    memory, cpus = map(min, runtime.capacity, allowance())
+    memory, cpus, _ = map(min, runtime.capacity, allowance())
     return Room(int(memory), cpus, jobs())
 
 

@@ -69,6 +69,8 @@ class _End:
     reports: list[str]
     unread_report: str | None
     killed: bool = False
+    peak_pids: int | None = None
+    least_disk: int | None = None
     sockets: tuple[str, ...] = ()
 
 

@@ -26,6 +26,8 @@ from harness.runtimes.protocol import Job, Node, Output, Queued, Runtime
 GRACE_SECONDS = 5.0
 _CANCEL_SECONDS = 0.2
 _LAST_LOOK_SECONDS = 0.2
+# No turn of the loop that follows a job takes this long, unless this process stood still.
+_SUSPENDED_SECONDS = 1.0
 
 
 def execute(
@@ -84,24 +86,32 @@ class _Follower:
         roles, patience = [*map(role_of, spec.nodes)], spec.nodes[0].patience
         grace = SURVIVORS_SECONDS * timeout_scale()
         self._conductor = Conductor(roles, patience, grace, job.ask, job.cut_off)
-        self._started = time.monotonic()
+        self._started = self._give_up = time.monotonic()
         self._ended_after: dict[int, float] = {}
         self._lost: dict[int, str] = {}
+        # Until its first output, handing a job its payload can take any time.
+        self._last_turn: float | None = None
+        self._suspended = 0.0
 
     def follow(self, lifetime: float, cancel: Event, progress: Progress) -> None:
-        queued = None
+        queued, self._give_up = None, self._started + lifetime
         try:
-            for remaining in self._time_left(lifetime):
+            for remaining in self._time_left():
                 if cancel.is_set():
                     raise Cancelled
                 news = self._news(min(remaining, _CANCEL_SECONDS))
                 if isinstance(news, Queued):
                     self._started = time.monotonic()
+                    self._give_up = self._started + lifetime
                     if news != queued:
                         progress(f"waiting in the queue: {(queued := news).reason}")
                 elif news:
+                    if not self._last_turn:  # the supervisor's clock has only now begun
+                        self._last_turn = time.monotonic()
+                        self._give_up = self._last_turn + lifetime
                     self._take(news)
                 self._conductor.keep_time()
+                self._end_turn()
                 if self._conductor.is_over or self._lost:
                     return
         except TimeoutError:  # it takes no input, being asleep
@@ -120,7 +130,16 @@ class _Follower:
             lost = self._lost.get(node)
             ending.update(lost=lost, stopped=not lost, timed_out=False, stuck=None)
         seconds = self._ended_after.get(node, self._seconds)
-        return reader.record(self._spec.nodes[node], round(seconds, 3), **ending)
+        suspended = round(self._suspended, 3)
+        return reader.record(
+            self._spec.nodes[node], round(seconds, 3), suspended=suspended, **ending
+        )
+
+    def _end_turn(self) -> None:
+        if self._last_turn:
+            began, self._last_turn = self._last_turn, time.monotonic()
+            if self._last_turn - began > _SUSPENDED_SECONDS:
+                self._suspended += self._last_turn - began
 
     def _news(self, timeout: float) -> Queued | Output | None:
         try:
@@ -147,12 +166,12 @@ class _Follower:
     def _seconds(self) -> float:
         return time.monotonic() - self._started
 
-    def _time_left(self, lifetime: float) -> Iterator[float]:
+    def _time_left(self) -> Iterator[float]:
         """Then a last moment: a run that ended while this process was suspended is not late."""
-        while (remaining := lifetime - self._seconds) > 0:
+        while (remaining := self._give_up - time.monotonic()) > 0:
             yield remaining
-        deadline = time.monotonic() + _LAST_LOOK_SECONDS
-        while (remaining := deadline - time.monotonic()) > 0:
+        self._give_up = time.monotonic() + _LAST_LOOK_SECONDS
+        while (remaining := self._give_up - time.monotonic()) > 0:
             yield remaining
 
 

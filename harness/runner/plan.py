@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
 from harness.core.facts import Facts
-from harness.core.limits import Limits
+from harness.core.limits import SAFETY_CAPS, Limits
 from harness.core.network import Network, address_of, peer_of
 from harness.core.sizes import GIB
 from harness.core.spec import CLUSTER_SETTINGS, Confinement, NodeSpec, Spec
@@ -17,7 +17,6 @@ from harness.scenario.conditions import Conditions
 from harness.scenario.declaration import Workload
 
 DEFAULT_SHM = GIB
-SAFETY_CAPS = Limits(memory=8 * GIB, swap=0, pids=2048)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,12 +8,12 @@ from threading import Event
 from harness import targets
 from harness.core.errors import InputError, NoSuchCommand, Unsupported
 from harness.core.facts import Facts
-from harness.core.limits import Limits
+from harness.core.limits import SAFETY_CAPS, Limits
 from harness.core.record import Record
 from harness.core.sizes import MIB, format_size
 from harness.core.spec import Spec
 from harness.core.typed_json import Misshapen
-from harness.diagnosis.outcome import Finding, Outcome, assess, ran_out_of_time
+from harness.diagnosis.outcome import Finding, Outcome, assess
 from harness.diagnosis.watchlist import watchlist
 from harness.host.progress import Progress
 from harness.host.timeouts import TIMEOUT_SCALE, timeout_scale
@@ -24,7 +24,7 @@ from harness.results.verdict import Decision, decide
 from harness.runner.admission import admitted, room_on
 from harness.runner.claims import Claim, claim_of
 from harness.runner.execute import execute
-from harness.runner.plan import SAFETY_CAPS, Program, Site, plan
+from harness.runner.plan import Program, Site, plan
 from harness.runner.probed import facts_of
 from harness.runner.store import Store
 from harness.runtimes.filesystem import Filesystem, Tree
@@ -188,7 +188,7 @@ class Runner:
         expected = finding.outcome in (Outcome.CLEAN, Outcome.SYMPTOM, Outcome.NOISY)
         if not expected and isinstance(self._filesystem, Tree):
             self._filesystem.check_whole()  # a cache cleaner may have come by since it was prepared
-        cut_short = finding.outcome == Outcome.INVALID and ran_out_of_time(record)
+        cut_short = finding.outcome == Outcome.INVALID and record.lead.ran_out_of_time
         if finding.outcome == Outcome.TIMEOUT or cut_short:
             hint = f"on a slow host, raise {TIMEOUT_SCALE}"
             if record.stacks:

@@ -4,6 +4,7 @@ Nothing here assumes that a job starts at once, has a standard input, or is conf
 would confine it. `containers.py` is the implementation for runc and Docker, which do all three.
 """
 
+import math
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
@@ -35,6 +36,8 @@ class Capacity(NamedTuple):
 
     memory: int
     cpus: int
+    # Processes and threads.
+    pids: float = math.inf
 
 
 class Node(NamedTuple):

@@ -1,13 +1,13 @@
 """Runs side by side, and ranks that are forked from one import of torch."""
 
 import json
-import math
 import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import combinations
+from math import inf
 from pathlib import Path
 from threading import Event
 
@@ -143,16 +143,17 @@ def test_closing_the_results_ends_the_runs_under_way_and_the_session_goes_on(run
 @pytest.mark.parametrize(
     ("own", "files", "allowed"),
     [
-        ("0::/a/b", {"a/memory.max": "900", "a/b/memory.max": "max"}, (900, math.inf)),
-        ("0::/a/b", {"a/cpu.max": "max 100", "a/b/cpu.max": "150 100"}, (math.inf, 1.5)),
+        ("0::/a/b", {"a/memory.max": "900", "a/b/memory.max": "max"}, (900, inf, inf)),
+        ("0::/a/b", {"a/cpu.max": "max 100", "a/b/cpu.max": "150 100"}, (inf, 1.5, inf)),
         # In a container with no cgroup namespace, the mount is the job's own cgroup.
-        ("4:memory:/docker/x", {"memory/memory.limit_in_bytes": "700"}, (700, math.inf)),
+        ("4:memory:/docker/x", {"memory/memory.limit_in_bytes": "700"}, (700, inf, inf)),
         (
             "3:cpu,cpuacct:/",
             {"cpu,cpuacct/cpu.cfs_quota_us": "200", "cpu,cpuacct/cpu.cfs_period_us": "100"},
-            (math.inf, 2),
+            (inf, 2, inf),
         ),
-        (None, {}, (math.inf, math.inf)),
+        ("0::/a/b", {"a/pids.max": "80", "a/b/pids.max": "max"}, (inf, inf, 80)),
+        (None, {}, (inf, inf, inf)),
     ],
 )
 def test_the_limits_on_the_harness_itself_bound_the_room(tmp_path, own, files, allowed):
@@ -160,6 +161,13 @@ def test_the_limits_on_the_harness_itself_bound_the_room(tmp_path, own, files, a
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
     assert allowance(tmp_path, tmp_path / "own") == allowed
+
+
+def test_a_container_beside_the_harness_shares_only_the_limits_above_both(tmp_path):
+    (tmp_path / "a/b").mkdir(parents=True)
+    for name, text in {"own": "0::/a/b", "a/pids.max": "80", "a/b/pids.max": "9"}.items():
+        (tmp_path / name).write_text(text)
+    assert allowance(tmp_path, tmp_path / "own", beside=True).pids == 80
 
 
 WHO_AM_I = """

@@ -2,13 +2,14 @@
 
 import os
 import re
+import resource
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from harness.core.limits import CPU_PERIOD_MICROSECONDS, UNLIMITED, Limits
+from harness.core.limits import CPU_PERIOD_MICROSECONDS, UNLIMITED, USUAL_STACK, Limits
 from harness.inside import layout, procfs
-from harness.inside.kernel import OOM_EXEMPT, YAMA_FOLDER
+from harness.inside.kernel import OOM_EXEMPT, ULIMITS, YAMA_FOLDER
 from harness.runtimes.containers import ALONE, Place
 from harness.runtimes.filesystem import Tree
 from harness.runtimes.obstacles import kernel_version
@@ -25,6 +26,7 @@ _MASKED = (
     *("/proc/timer_stats", "/sys/devices/virtual/powercap", "/sys/firmware"),
 )
 _READ_ONLY = ("/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger")
+_LIFTED = ("as", "cpu", "data", "fsize", "nofile", "nproc")
 _OCTAL = re.compile(r"\\([0-7]{3})")
 _INERT = ("nosuid", "nodev", "noexec")
 _READ_ONLY_BIND = ("rbind", "rprivate", "nosuid", "nodev", "ro")
@@ -116,9 +118,17 @@ def _process(tree: Tree, limits: Limits, command: Sequence[str]) -> dict[str, An
         "noNewPrivileges": True,
         "rlimits": [
             {"type": f"RLIMIT_{name.upper()}", "soft": _unsigned(soft), "hard": _unsigned(hard)}
-            for name, (soft, hard) in (limits.ulimits or {}).items()
+            for name, (soft, hard) in {**_lifted_ulimits(), **(limits.ulimits or {})}.items()
         ],
     }
+
+
+def _lifted_ulimits() -> dict[str, tuple[int, int]]:
+    """A container would inherit the soft limits of the caller's shell."""
+    hard = {name: resource.getrlimit(ULIMITS.index(name))[1] for name in _LIFTED}
+    most = resource.getrlimit(resource.RLIMIT_STACK)[1]
+    stack = USUAL_STACK if most == UNLIMITED else min(most, USUAL_STACK)
+    return {"stack": (stack, most), **{name: (bound, bound) for name, bound in hard.items()}}
 
 
 def _unsigned(bound: int) -> int:

@@ -19,6 +19,7 @@ from harness.host.progress import Progress
 from harness.inside import procfs
 from harness.inside.kernel import ULIMITS
 from harness.runtimes import owner
+from harness.runtimes.allowance import allowance
 from harness.runtimes.containers import ALONE, Container, Place, run_as_containers
 from harness.runtimes.filesystem import (
     Filesystem,
@@ -48,7 +49,10 @@ class Runc:
         self._cgroups = cgroups.detect()
         self._rootless = os.geteuid() != 0
         cpus = len(os.sched_getaffinity(0))
-        self.capacity: Capacity | None = Capacity(procfs.host_bytes("MemTotal"), cpus)
+        # Its containers count against the cgroups above them, such as a CI job's.
+        allowed = allowance(beside=self._cgroups.version == 2)
+        memory = int(min(procfs.host_bytes("MemTotal"), allowed.memory))
+        self.capacity: Capacity | None = Capacity(memory, cpus, allowed.pids)
         self._cgroup_failure = None
         failure = self._trial_failure()
         if failure and self._cgroups.controllers:  # it may be only the cgroup that is refused
