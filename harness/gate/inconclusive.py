@@ -6,8 +6,10 @@ Each reason reads on into what happened: "it ran with less memory ..., which may
 import re
 
 from harness.diagnosis.cause import Diagnosis
+from harness.diagnosis.hindrance import inherited_ulimit
 from harness.diagnosis.outcome import Outcome
 from harness.jobs.clamps import Fitted
+from harness.jobs.profile_runner import Attempt
 from harness.profiles.profile import Profile
 
 # A clamp of one of these shows in the record if it does harm, or else it can do none.
@@ -36,8 +38,9 @@ def clamp_that_was_hit(diagnosis: Diagnosis, profile: Profile, fitted: Fitted) -
     return limit if limit in clamped or unbounded else None
 
 
-def doubt_in(diagnosis: Diagnosis, profile: Profile, fitted: Fitted) -> str | None:
-    if limit := clamp_that_was_hit(diagnosis, profile, fitted):
+def doubt_in(run: Attempt) -> str | None:
+    diagnosis, profile = run.diagnosis, run.profile
+    if limit := clamp_that_was_hit(diagnosis, profile, run.fitted):
         return f"it ran with less {limit} than the profile allows, which may be why it"
     if diagnosis.exhausted == "shm" and any(map(_SHM_SETTING.search, profile.unknown)):
         return "the file does not say how much shm the job has, and here it"
@@ -47,7 +50,8 @@ def doubt_in(diagnosis: Diagnosis, profile: Profile, fitted: Fitted) -> str | No
         mention = re.compile(rf"(?<![\w./-]){re.escape(volume)}(?![\w.-])")
         if volume not in ("/", "/tmp") and mention.search(diagnosis.finding.detail):
             return f"the volume {volume} is not mounted here, which may be why it"
-    return None
+    ulimit = inherited_ulimit(run.record.lead)
+    return ulimit and f"it inherited the ulimit {ulimit} from this host, which may be why it"
 
 
 def doubt_without_a_trace(fitted: Fitted) -> str | None:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from harness.core.facts import Facts
 from harness.diagnosis.cause import cause
-from harness.diagnosis.hindrance import inherited_ulimit
 from harness.diagnosis.outcome import Outcome
 from harness.gate.inconclusive import doubt_in, doubt_without_a_trace, unknown_limits
 from harness.gate.policy import Policy
@@ -74,8 +73,7 @@ def _of_a_failure(seen: Evidence, run: Attempt, ending: str, policy: Policy) -> 
         return Decision(verdict, f"{reason}; then {seen.error}")
     if verdict == Verdict.WAIVED:  # a waiver is not for a library that is broken
         return _broken(ending) if is_broken else Decision(verdict, reason)
-    doubt = doubt_in(run.diagnosis, run.profile, run.fitted) or _doubt_in_cure(seen, run)
-    if doubt := doubt or _doubt_in_ulimits(run):
+    if doubt := doubt_in(run) or _doubt_in_cure(seen, run):
         return Decision(Verdict.INCONCLUSIVE, f"{doubt} {reason}")
     if seen.cure or run.diagnosis.exhausted or is_noise or seen.control in (None, Outcome.INVALID):
         return Decision(Verdict.FAILED, reason)
@@ -99,13 +97,6 @@ def _doubt_in_cure(seen: Evidence, run: Attempt) -> str | None:
     unset = (name for name, value in changes.items() if value is None)
     absent = ", ".join(name for name in unset if refers_to_what_is_absent(name, run.profile))
     return absent and f"{absent} names a volume or a device that is not here, and with it the run"
-
-
-def _doubt_in_ulimits(run: Attempt) -> str | None:
-    if run.diagnosis.exhausted or run.outcome == Outcome.NOISY:
-        return None
-    ulimit = inherited_ulimit(run.record.lead)
-    return ulimit and f"it inherited the ulimit {ulimit} from this host, which may be why it"
 
 
 def findings(
