@@ -1,30 +1,25 @@
 """Solving and unpacking with py-rattler."""
 
-import asyncio
 import atexit
-import sys
 import tempfile
 import threading
-import time
-from collections.abc import Coroutine, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import asdict
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
-
-import rattler
-from rattler import exceptions
-from rattler.package import BuildString
+from typing import Any, NoReturn
 
 from harness.conda import layout, machines, mirror
 from harness.conda.lock import Lock, Package, Unsolvable
-from harness.core.errors import HostError, one_line
+from harness.conda.rattler_process import RattlerError, RattlerProcess
+from harness.core.errors import HarnessError, HostError, one_line
 from harness.host import locks, paths
 from harness.host.progress import Progress
 
-T = TypeVar("T")
-
 CHANNEL = "conda-forge"
 PROGRESS_SECONDS = 10.0
+# The client's own time-out is for each attempt at each file.
 _INDEX_SECONDS = 600
 
 # Fixed, so that a solve does not depend on the host. glibc is the stack's own sysroot.
@@ -35,21 +30,32 @@ _VIRTUAL_PACKAGES = (
 )
 # The driver, for a stack that names cuda-version. Others would drift to CUDA builds if offered it.
 _CUDA_DRIVER = ("__cuda", "13.0", "0")
+_OF_THE_DISK = ("AuthenticationStorageError", "InstallerError", "IoError")
+_OF_THE_INDEX = (
+    *("AuthenticationStorageError", "GatewayError", "InvalidChannelError", "InvalidUrlError"),
+)
+
+# By the index's folder. One is kept running, since parsing the index is most of a solve.
+_readers: dict[Path, RattlerProcess] = {}
+_one_at_a_time = threading.Lock()
 
 
 def solve(specs: Sequence[str], *, staying_near: Lock | None = None) -> Lock:
-    try:
-        records = _with_the_index(_solve(specs, staying_near))
-    except (exceptions.SolverError, exceptions.InvalidMatchSpecError) as error:
-        way_out = f"Choose versions that {CHANNEL} has built for one another."
-        raise Unsolvable(one_line(mirror.without_addresses(error)), way_out) from None
-    return Lock(tuple(map(_package, records)))
+    near = staying_near.packages if staying_near else ()
+    on_gpu = any(spec.startswith("cuda-version") for spec in specs)
+    processor = ("__archspec", "1", machines.chosen().name)
+    packages = _with_the_index(
+        "solve",
+        specs=list(specs),
+        preferred={package.file: package.identity[0] for package in near},
+        virtual=[*_VIRTUAL_PACKAGES, processor, *([_CUDA_DRIVER] if on_gpu else [])],
+    )
+    return Lock(tuple(Package(CHANNEL, **fields) for fields in packages))
 
 
 def releases(package: str) -> list[str]:
     """Oldest first. Empty if there is no such package."""
-    records = _with_the_index(_records([package]))
-    return [str(version) for version in sorted({record.version for record in records})]
+    return list(_with_the_index("releases", package=package))
 
 
 def install(
@@ -58,56 +64,77 @@ def install(
     """An archive is opened only if its package is not unpacked yet. Raises OSError.
 
     rattler checks neither a local archive's hash nor the files that it unpacked earlier, so the
-    caller does. It gets no reporter: after an error its threads would go on calling that, and abort
-    the interpreter as it exits.
+    caller does.
     """
-    installation = rattler.install(
-        [_record(package, archive) for package, archive in archives.items()],
-        folder,
-        cache_dir=layout.packages_folder(),
-        platform=rattler.Subdir(machines.of_lock(Lock(tuple(archives))).subdir),
-        alternative_target_prefix=final_prefix,
-        execute_link_scripts=False,
-        show_progress=False,
-        # Every archive is a file, so no client is used. But rattler makes one, and the default
-        # panics on a host that has no certificates, as an offline one may not.
-        config=rattler.Config.from_toml("tls-no-verify = true"),
-    )
 
-    async def reporting() -> None:
-        task = asyncio.ensure_future(installation)
-        while not (await asyncio.wait([task], timeout=PROGRESS_SECONDS))[0]:
-            progress(
-                f"  installed {len(list(folder.glob('conda-meta/*.json')))} of {len(archives)}"
+    def report() -> None:
+        progress(f"  installed {len(list(folder.glob('conda-meta/*.json')))} of {len(archives)}")
+
+    packages = [
+        {**asdict(package), "identity": package.identity, "archive": str(archive)}
+        for package, archive in archives.items()
+    ]
+    try:
+        with closing(RattlerProcess()) as process:
+            process.ask(
+                "install",
+                PROGRESS_SECONDS,
+                report,
+                packages=packages,
+                folder=str(folder),
+                final_prefix=final_prefix,
+                cache_folder=str(layout.packages_folder()),
+                subdir=machines.of_lock(Lock(tuple(archives))).subdir,
             )
-        await task
-
-    try:
-        _run(reporting())
-    except (
-        exceptions.AuthenticationStorageError,
-        exceptions.InstallerError,
-        exceptions.IoError,
-    ) as error:
-        raise OSError(_root_cause(error)) from None
+    except RattlerError as error:
+        if error.kind in _OF_THE_DISK:
+            raise OSError(_root_cause(error)) from None
+        raise _explained(error) from None
 
 
-def _with_the_index(work: Coroutine[Any, Any, T]) -> T:
+def _with_the_index(work: str, **arguments: object) -> Any:
+    def give_up() -> NoReturn:
+        raise _unreadable(f"no answer in {_INDEX_SECONDS} s")
+
     locks.share_until_exit(layout.lock_on(layout.index_folder()))
+    folder, subdir = _index_folder(), machines.chosen().subdir
+    arguments.update(address=mirror.address(CHANNEL), folder=str(folder), subdir=subdir)
     try:
-        # The client's own time-out is for each attempt at each file.
-        return _run(asyncio.wait_for(work, _INDEX_SECONDS))
-    except (asyncio.TimeoutError, TimeoutError):
-        cause = f"no answer in {_INDEX_SECONDS} s"
-    except (
-        exceptions.AuthenticationStorageError,
-        exceptions.GatewayError,
-        exceptions.InvalidChannelError,
-        exceptions.InvalidUrlError,
-    ) as error:
-        cause = _root_cause(error)
+        with _one_at_a_time:
+            return _reader_of(folder).ask(work, _INDEX_SECONDS, give_up, **arguments)
+    except RattlerError as error:
+        raise _explained(error) from None
+
+
+def _reader_of(folder: Path) -> RattlerProcess:
+    if not (folder in _readers and _readers[folder].is_running):
+        _close_readers()
+        _readers[folder] = RattlerProcess()
+    return _readers[folder]
+
+
+@atexit.register
+def _close_readers() -> None:
+    while _readers:
+        _readers.popitem()[1].close()
+
+
+def _explained(error: RattlerError) -> HarnessError:
+    if error.kind in ("SolverError", "InvalidMatchSpecError"):
+        way_out = f"Choose versions that {CHANNEL} has built for one another."
+        return Unsolvable(one_line(mirror.without_addresses(error)), way_out)
+    if error.kind in _OF_THE_INDEX:
+        return _unreadable(_root_cause(error))
+    if error.kind == "NoClient":
+        way_out = "Check that SSL_CERT_FILE, or else the system, has certificates to trust."
+        return HostError("rattler cannot set up its HTTP client", way_out)
+    way_out = "Check the free memory, and that `pip install py-rattler` finds it installed."
+    return HostError(f"py-rattler failed: {_root_cause(error)}", way_out)
+
+
+def _unreadable(cause: str) -> HostError:
     place = mirror.name_of(mirror.address(CHANNEL))
-    raise HostError(f"the index of {CHANNEL} at {place} cannot be read: {cause}", mirror.WAY_OUT)
+    return HostError(f"the index of {CHANNEL} at {place} cannot be read: {cause}", mirror.WAY_OUT)
 
 
 def _root_cause(error: BaseException) -> str:
@@ -125,99 +152,3 @@ def _private_folder() -> Path:
     folder = Path(tempfile.mkdtemp(prefix="ddp-harness-index-"))
     atexit.register(paths.remove_tree, folder)
     return folder
-
-
-@cache
-def _gateway(index: Path) -> rattler.Gateway:
-    """It keeps what it has parsed, which is most of the time that a solve takes."""
-    try:
-        client = rattler.Client.default_client(timeout=300)
-    except ValueError:  # whose text is only "builder error"
-        way_out = "Check that SSL_CERT_FILE, or else the system, has certificates to trust."
-        raise HostError("rattler cannot set up its HTTP client", way_out) from None
-    return rattler.Gateway(cache_dir=index, client=client)
-
-
-async def _records(names: Sequence[str]) -> list[rattler.RepoDataRecord]:
-    gateway = _gateway(_index_folder())
-    found = await gateway.query([_channel()], _platforms(), names, recursive=False)
-    return [record for records in found for record in records]
-
-
-async def _solve(specs: Sequence[str], staying_near: Lock | None) -> list[rattler.RepoDataRecord]:
-    preferred = []
-    if staying_near:
-        files = {package.file for package in staying_near.packages}
-        known = await _records(list(staying_near.versions))
-        preferred = [record for record in known if record.file_name in files]
-    on_gpu = any(spec.startswith("cuda-version") for spec in specs)
-    processor = ("__archspec", "1", machines.chosen().name)
-    offered = (*_VIRTUAL_PACKAGES, processor, *([_CUDA_DRIVER] if on_gpu else []))
-    virtual = [
-        rattler.GenericVirtualPackage(
-            rattler.PackageName(name), rattler.Version(version), BuildString(build)
-        )
-        for name, version, build in offered
-    ]
-    return await rattler.solve(
-        [_channel()],
-        specs,
-        _gateway(_index_folder()),
-        _platforms(),
-        locked_packages=preferred,
-        virtual_packages=virtual,
-    )
-
-
-def _run(work: Coroutine[Any, Any, T]) -> T:
-    """Waits too for rattler's own thread to leave Python, which it enters to hand a result over.
-
-    If the interpreter exited before that, as it does after an error, the process would abort.
-    """
-    try:
-        return asyncio.run(work)
-    finally:
-        deadline = time.monotonic() + 5
-        while _foreign_threads() - _NOT_RATTLERS and time.monotonic() < deadline:
-            time.sleep(0.001)
-
-
-def _foreign_threads() -> set[int]:
-    return sys._current_frames().keys() - {thread.ident for thread in threading.enumerate()}
-
-
-# A worker of pytest-xdist has such a thread, which never leaves.
-_NOT_RATTLERS = _foreign_threads()
-
-
-def _platforms() -> list[rattler.Subdir]:
-    return [rattler.Subdir(machines.chosen().subdir), rattler.Subdir("noarch")]
-
-
-def _channel() -> rattler.Channel:
-    return rattler.Channel(mirror.address(CHANNEL))
-
-
-def _package(record: rattler.RepoDataRecord) -> Package:
-    assert record.sha256, "conda-forge states one for every file"
-    noarch = "python" if record.noarch.python else None
-    return Package(
-        CHANNEL, record.subdir, record.file_name, record.sha256.hex(), record.size or 0, noarch
-    )
-
-
-def _record(package: Package, archive: Path) -> rattler.RepoDataRecord:
-    name, version, build = package.identity
-    record = rattler.PackageRecord(
-        name,
-        version,
-        BuildString(build),
-        build_number=0,
-        subdir=package.subdir,
-        noarch="python" if package.noarch else None,
-        sha256=bytes.fromhex(package.sha256),
-        size=package.size,
-    )
-    return rattler.RepoDataRecord(
-        record, package.file, archive.as_uri(), archive.parents[1].as_uri()
-    )

@@ -61,7 +61,7 @@ def ensure_installed(
             else:
                 progress(f"building {name} (once)")
             eviction.remove_half_built()
-            # A name of its own, since rattler's threads write on for a moment after an error.
+            # A name of its own, since a killed build's installer may write on for a moment.
             partial = prefix.with_suffix(f".{os.urandom(4).hex()}.partial")
             try:
                 _install(lock, partial, str(address), progress, source)

@@ -19,6 +19,7 @@ from harness.cli.clean import clean
 from harness.conda import layout, manifest
 from harness.conda.lock import write_lock
 from harness.conda.prefix import ensure_installed, prefix_of
+from harness.core.errors import HostError
 from harness.host import paths
 from harness.reproduce.reproducer import Reproducer
 from harness.results.verdict import Verdict
@@ -125,6 +126,42 @@ def test_a_long_installation_says_how_far_it_is(tool, monkeypatch):
     lines = []
     ensure_installed(tool, "tool", lines.append)
     assert "  installed 0 of 1" in lines
+
+
+def installer():
+    """The pid of this process's youngest child."""
+    return Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()[-1]
+
+
+def test_an_interrupted_installer_is_gone_before_the_build_is_cleared_away(tool, monkeypatch):
+    monkeypatch.setattr("harness.conda.channel.PROGRESS_SECONDS", 0)
+    pids = []
+
+    def interrupt(line):
+        if line.startswith("  installed"):
+            pids.append(installer())
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        ensure_installed(tool, "tool", interrupt)
+    assert not Path(f"/proc/{pids[0]}").exists()
+    assert (layout.prefixes(), layout.partial_prefixes()) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("code", "said"),
+    [
+        ("os.write(2, b'panicked at lib.rs'); os.abort()", "killed by signal 6"),
+        ("raise ImportError('no wheel')", "exit 1: ImportError: no wheel"),
+    ],
+)
+def test_an_installer_that_dies_is_an_error_of_the_host(tool, monkeypatch, capfd, code, said):
+    Path("library").mkdir()
+    Path("library/rattler.py").write_text(f"import os; {code}")
+    monkeypatch.syspath_prepend(Path("library").absolute())
+    with pytest.raises(HostError, match=f"py-rattler failed: .*{said}"):
+        ensure_installed(tool, "tool", print)
+    assert capfd.readouterr().err == ""
 
 
 def test_a_lost_file_comes_back_with_no_network(tool, channel):

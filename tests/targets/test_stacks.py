@@ -1,8 +1,6 @@
 """The stacks' locks, and variants solved against the real channel."""
 
 import os
-import subprocess
-import sys
 
 import pytest
 
@@ -72,37 +70,3 @@ def test_a_variant_moves_what_it_names_and_is_solved_once(offline, monkeypatch):
         Stack("reference+ucx=99", print)
     monkeypatch.setattr(os, "environ", {**os.environ, **offline})
     assert Stack("reference+ucx=1.14.1", print).digest == variant.digest
-
-
-# rattler's thread is held up just after it has woken ours, and the interpreter is slow to exit.
-LATE_THREAD = """
-import asyncio, time
-from harness.conda.channel import releases
-wake = asyncio.SelectorEventLoop._write_to_self
-asyncio.SelectorEventLoop._write_to_self = lambda loop: (wake(loop), time.sleep(0.3))
-releases("ucx")
-class Lingering:
-    def __del__(self, sleep=time.sleep):
-        sleep(0.6)
-asyncio.kept = Lingering()
-"""
-
-
-def test_exiting_straight_after_a_query_does_not_abort():
-    done = subprocess.run([sys.executable, "-c", LATE_THREAD], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
-
-
-def test_a_thread_that_was_there_before_rattler_is_not_waited_for():
-    """A worker of pytest-xdist has one."""
-    code = """
-import _thread, asyncio, threading, time
-started = threading.Event()
-_thread.start_new_thread(lambda: (started.set(), threading.Event().wait()), ())
-started.wait()
-from harness.conda import channel
-time.sleep = None
-channel._run(asyncio.sleep(0))
-"""
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
