@@ -122,15 +122,15 @@ def _kept(
     if found.document.exit_code != 1:
         return "nothing, for want of a finding"
     try:
-        folder = keep(name, parent, found, command)
+        kept = keep(name, parent, found, command)
     except (InputError, OSError) as error:
         return f"nothing: {error}"
-    to_stderr(f"wrote {folder}, and running it")
+    to_stderr(f"wrote {kept.folder}, and running it")
     again = pasteable(["ddp-harness", "run", name, "--target", target, "--scenarios", str(parent)])
     try:
-        (entry,) = catalogue.load(folder / catalogue.DECLARATION)
+        (entry,) = catalogue.load(kept.folder / catalogue.DECLARATION)
         with closing(Reproducer(target, runtime, [entry], store, to_stderr)) as reproducer:
             result = reproducer.judge(entry)
     except HarnessError as error:
-        return f"{folder}, which could not be run: {error}"
-    return f"{folder}, which `{again}` finds {result.verdict.value}: {result.reason}"
+        return f"{kept}, which could not be run: {error}"
+    return f"{kept}, which `{again}` finds {result.verdict.value}: {result.reason}"

@@ -11,9 +11,11 @@ import typer
 
 from harness.core.errors import InputError
 from harness.core.network import MOST_NODES
+from harness.core.words import shown_setting
 from harness.host.copies import read_copies
-from harness.inside.secrecy import is_secret
-from harness.jobs.own_command import OwnCommand
+from harness.inside.secrecy import secrets_in
+from harness.jobs import secrets
+from harness.jobs.own_command import OwnCommand, shown_line
 from harness.jobs.volumes import volumes_of
 from harness.profiles.profile import NO_PROFILE, Profile
 from harness.runner.own_job import PATIENCE
@@ -93,6 +95,15 @@ class JobOptions:
     def read(self, profile: Profile = NO_PROFILE) -> OwnCommand:
         mounts, unsupplied = volumes_of(self.mount or (), profile, is_the_job=self.job)
         nodes = min(profile.nodes or 1, _USUAL_NODES) if self.job else 1
+        env = dict(map(_variable, self.env or ()))
+        spelt_out = dict(_variable(text) for text in self.env or () if "=" in text)
+        known = frozenset(
+            [
+                *secrets.of_the_file(profile),
+                *secrets.of_the_variables(env, spelt_out),
+                *secrets_in(self.command or ""),
+            ]
+        )
         return OwnCommand(
             self.command,
             self.command_timeout,
@@ -103,15 +114,16 @@ class JobOptions:
             nodes=self.nodes or nodes,
             steps=self.steps,
             patience=self.patience,
-            env=dict(map(_variable, self.env or ())),
-            typed=tuple(self._typed()),
+            env=env,
+            typed=tuple(self._typed(known)),
+            secrets=known,
         )
 
-    def _typed(self) -> Iterator[str]:
+    def _typed(self, known: frozenset[str]) -> Iterator[str]:
         yield from ["--job"] * self.job
-        variables = (_withheld(text) for text in self.env or ())
+        variables = (shown_setting(text, known) for text in self.env or ())
         options = [
-            ("command", self.command),
+            ("command", self.command and shown_line(self.command, known)),
             *(("copy", path) for path in self.copy or ()),
             *(("mount", text) for text in self.mount or ()),
             *(("env", text) for text in variables),
@@ -130,8 +142,3 @@ def _variable(text: str) -> tuple[str, str]:
     if not equals and name not in os.environ:
         raise InputError(f"--env {name}: it is not set here", f"Export it, or give {name}=VALUE.")
     return name, value if equals else os.environ[name]
-
-
-def _withheld(text: str) -> str:
-    name, _, value = text.partition("=")
-    return name if is_secret(name, value) else text

@@ -11,6 +11,7 @@ import typer
 
 from harness.core.errors import InputError
 from harness.core.sizes import GIB, parse_size
+from harness.core.words import shown_setting
 from harness.results.document import ScenarioEntry
 from harness.scenario.cases import Case
 from harness.scenario.catalogue import LoadedScenario
@@ -82,7 +83,8 @@ class OwnFix:
     def _words(self) -> Iterator[str]:
         for name, given in vars(self).items():
             for value in given if isinstance(given, list | tuple) else [given]:
-                yield from () if value is None else (f"--{name.replace('_', '-')}", str(value))
+                shown = shown_setting(value) if name == "env" and value else str(value)
+                yield from () if value is None else (f"--{name.replace('_', '-')}", shown)
 
     def _conditions(self) -> Conditions:
         if self.security_opt not in (None, "seccomp=unconfined", "seccomp:unconfined"):

@@ -2,10 +2,9 @@
 
 import re
 import shlex
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Iterable, Sequence
 
-from harness.inside.secrecy import is_secret, is_secret_value
+from harness.inside.secrecy import is_announced, is_secret, is_secret_value, without_known
 
 UNKNOWN_WORD = "?"
 # shlex takes time by the square of a word's length.
@@ -16,9 +15,15 @@ _NOT_WRITTEN = re.compile(r"\0|\{\{")
 def published(words: Sequence[str], secrets: Sequence[str] = ()) -> tuple[str, ...]:
     """With a stand-in for each word that is not in the file, or that may hold a secret."""
     return tuple(
-        UNKNOWN_WORD if _is_withheld(before, word, secrets) else _encodable(word)
-        for before, word in pairwise(["", *words])
+        UNKNOWN_WORD if _is_withheld(words, index, secrets) else _encodable(word)
+        for index, word in enumerate(words)
     )
+
+
+def shown_setting(text: str, secrets: Iterable[str] = ()) -> str:
+    """NAME=VALUE, or for a secret NAME alone, with which --env takes it from the shell."""
+    name, _, value = text.partition("=")
+    return name if is_secret(name, value) or without_known(value, secrets) != value else text
 
 
 def pasteable(words: Sequence[str]) -> str:
@@ -36,25 +41,11 @@ def _spelt_out(word: str) -> str:
     return f'"$(printf %b {shlex.quote("".join(map(escaped, word)))})"'
 
 
-def _is_withheld(before: str, word: str, secrets: Sequence[str]) -> bool:
+def _is_withheld(words: Sequence[str], index: int, secrets: Sequence[str]) -> bool:
+    word = words[index]
     if len(word) > LONGEST_WORD or _NOT_WRITTEN.search(word) or is_secret_value(word):
         return True
-    # The word may be a whole script, for `sh -c`.
-    parts = [*before.split()[-1:], *(part.strip("\"'") for part in word.split() if part != "\\")]
-    settings = (part.partition("=") for part in word.split())
-    return (
-        any(secret in word for secret in secrets)
-        or any(is_secret(name, value) for name, equals, value in settings if equals)
-        or any(_announces(flag, value) for flag, value in pairwise(parts))
-    )
-
-
-def _announces(flag: str, value: str) -> bool:
-    if value.startswith("--"):
-        return False
-    if flag == "login":  # `wandb login KEY`, whose key looks like a commit
-        return value.isalnum()
-    return flag.startswith("-") and "=" not in flag and is_secret(flag, value)
+    return any(secret in word for secret in secrets) or is_announced(words, index)
 
 
 def _encodable(word: str) -> str:

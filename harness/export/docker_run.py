@@ -11,6 +11,7 @@ from harness.core.sizes import MIB, write_size
 from harness.core.spec import NodeSpec
 from harness.inside import layout
 from harness.inside.check import SHARED_FOLDER
+from harness.inside.secrecy import is_secret
 from harness.runtimes.containers import ALONE, place_of, plug_settings, wiring_limits
 
 CHECK = "run_case.py"
@@ -69,10 +70,15 @@ def _node(start: str, node: ExportedNode, check: str) -> Command:
         f"--tmpfs {layout.ROOT}:mode=1777 {_FILES}",
         " ".join(resource_options(spec.limits, node.memory_offset)),
         " ".join(security_options(spec.limits, node.filter_file)),
-        *_in_rows([f"-e {shlex.quote(f'{name}={value}')}" for name, value in env.items()]),
+        *_in_rows([_variable(name, value) for name, value in env.items()]),
         f"--entrypoint {shlex.quote(spec.python)} {node.image} {check} --",
         shlex.join(command),
     ]
+
+
+def _variable(name: str, value: str) -> str:
+    """Docker takes the value of a bare name from whoever runs the script."""
+    return f"-e {shlex.quote(name if is_secret(name, value) else f'{name}={value}')}"
 
 
 def _wiring(start: str, node: ExportedNode, arguments: str, *more: str) -> Command:

@@ -4,9 +4,8 @@ import os
 import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from harness.core.errors import InputError
 from harness.core.sizes import write_size
@@ -14,7 +13,7 @@ from harness.core.words import published
 from harness.diagnosis.faults import Fault
 from harness.host import paths
 from harness.incidents.diagnoser import Diagnosed
-from harness.inside.secrecy import WITHHELD
+from harness.inside.secrecy import WITHHELD, without_known
 from harness.jobs.own_command import OwnCommand
 from harness.jobs.profile_runner import Attempt
 from harness.profiles.profile import HOST
@@ -30,7 +29,16 @@ _AS_THEY_ARE = (
 )
 _NUMBER = re.compile(r"0x[0-9a-f]+|\d+")
 _OF_AN_ERROR = 80
-_SHORTEST_SECRET = 6
+
+
+class Kept(NamedTuple):
+    folder: Path
+    # The copies from which a secret was taken out.
+    masked: list[str]
+
+    def __str__(self) -> str:
+        less = f" (less the secrets in {', '.join(self.masked)})" if self.masked else ""
+        return f"{self.folder}{less}"
 
 
 def check_room(name: str, parent: Path, known: list[LoadedScenario], command: OwnCommand) -> None:
@@ -42,7 +50,7 @@ def check_room(name: str, parent: Path, known: list[LoadedScenario], command: Ow
         raise InputError(f"a scenario has a {DECLARATION} of its own", "Rename the copied one.")
 
 
-def keep(name: str, parent: Path, found: Diagnosed, command: OwnCommand) -> Path:
+def keep(name: str, parent: Path, found: Diagnosed, command: OwnCommand) -> Kept:
     """Raises InputError for an incident that no scenario can hold."""
     folder, partial = parent / name, parent / f".{name}.partial"
     # With `--copy .` the copies hold the user's other scenarios, which would be declared twice.
@@ -52,19 +60,21 @@ def keep(name: str, parent: Path, found: Diagnosed, command: OwnCommand) -> Path
         if path.endswith(f"/{DECLARATION}") and "from harness import" in command.files[path]
     )
     files = {path: text for path, text in command.files.items() if not path.startswith(theirs)}
+    files = {path: without_known(text, command.secrets) for path, text in files.items()}
+    masked = [path for path, text in files.items() if text != command.files[path]]
     files[DECLARATION] = declaration(name, folder, found, command)
     paths.remove_tree(partial)
     for path, text in files.items():
         (partial / path).parent.mkdir(parents=True, exist_ok=True)
         (partial / path).write_bytes(text.encode(errors="surrogateescape"))
-    return partial.rename(folder)
+    return Kept(partial.rename(folder), masked)
 
 
 def declaration(name: str, folder: Path, found: Diagnosed, command: OwnCommand) -> str:
     document = found.document
     if document.outcome not in _SYMPTOMS:
         raise InputError("a job that only ran out of time is no scenario", "Give it longer.")
-    fault, symptom = _withheld(document.findings[0], command), _SYMPTOMS[document.outcome]
+    fault, symptom = document.findings[0], _SYMPTOMS[document.outcome]
     patience = f", patience={command.patience:g}" if command.patience != PATIENCE else ""
     was_oom_killed = symptom == "Crash" and found.attempt.record.lead.oom_kills
     sign = "evidence='oom-kill'" if was_oom_killed else repr(_pattern(fault))
@@ -94,19 +104,10 @@ def _typed_env(command: OwnCommand) -> dict[str, str]:
     return {name: one for name, one in command.env.items() if f"{name}={one}" in command.typed}
 
 
-def _withheld(fault: Fault, command: OwnCommand) -> Fault:
-    """An error may quote a secret, and a scenario is committed."""
-    summary, error = fault.summary, fault.error or ""
-    for name in sorted(command.env.keys() - _typed_env(command).keys()):
-        if len(value := command.env[name]) >= _SHORTEST_SECRET:
-            summary, error = summary.replace(value, WITHHELD), error.replace(value, WITHHELD)
-    return replace(fault, summary=summary, error=error or None)
-
-
 def _line(attempt: Attempt, command: OwnCommand) -> str:
     node = attempt.record.nodes[0].spec
     words = (*(node.entry.words if node.entry else ()), *node.command)
-    if published(words) != words:
+    if published(words) != words or any(without_known(w, command.secrets) != w for w in words):
         cause = "the job's command seems to hold a secret, which a scenario would keep"
         raise InputError(cause, "Give a --command without it.")
     line = command.line if command.line and not node.entry else shlex.join(words)

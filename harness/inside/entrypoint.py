@@ -41,10 +41,13 @@ def examine(words: List[str], asked: Dict[str, Any]) -> Dict[str, Any]:
     wrapper, own = words[:count], words[count:]
     found: Dict[str, Any] = {"on_disk": libraries_on_disk() if asked["is_image"] else {}}
     seen = None
+    holders = [" ".join(words), *(os.environ.get(name, "") for name in asked["private"])]
+    secrets = [os.environ.get(name, "") for name in asked["secret"]]
+    secrets += [part for text in holders for part in secrecy.secrets_in(text)]
     if words:
         found["cannot_execute"] = _why_not(words[0], os.environ.get("PATH"))
     if wrapper and not found["cannot_execute"]:
-        found.update(_trial(wrapper, asked["seconds"]))
+        found.update(_trial(wrapper, asked["seconds"], secrets))
         seen = json.loads(procfs.text(_SEEN_FILE) or "null")
     found["handing_over"] = count if seen else 0
     scripts = [text for text in map(wrappers.text_of, wrapper) if text]
@@ -55,7 +58,11 @@ def examine(words: List[str], asked: Dict[str, Any]) -> Dict[str, Any]:
     reads_it = any(map(wrappers.is_shell, wrapper)) or any(re.search(r"\$\{?1", s) for s in scripts)
     names_a_program = (seen or not wrapper) and not reads_it and not found.get("cannot_execute")
     seen = seen or _surroundings()
-    seen["env"] = {n: value for n, value in seen["env"].items() if n not in asked["private"]}
+    seen["env"] = {
+        name: secrecy.without_known(value, secrets)
+        for name, value in seen["env"].items()
+        if name not in asked["private"]
+    }
     if here.SHARES_SHM:  # it is in no container, and has the variables of whoever started it
         named = {*asked["named"], *filter(_OF_TRAINING.fullmatch, seen["env"])}
         seen["env"] = {name: value for name, value in seen["env"].items() if name in named}
@@ -99,7 +106,7 @@ def _surroundings() -> Dict[str, Any]:
 
 
 def _kept(name: str, value: str) -> str:
-    return secrecy.WITHHELD if secrecy.is_secret(name, value) else value[:_MOST_CHARACTERS]
+    return secrecy.shown_value(name, value)[:_MOST_CHARACTERS]
 
 
 def _why_not(program: str, path: Optional[str]) -> Optional[str]:
@@ -130,7 +137,7 @@ def _is_shut_away(path: str) -> bool:
     return False
 
 
-def _trial(wrapper: List[str], seconds: float) -> Dict[str, Any]:
+def _trial(wrapper: List[str], seconds: float, secrets: List[str]) -> Dict[str, Any]:
     """Output goes to a file, since a service that the entrypoint starts would hold a pipe open."""
     command = [*wrapper, handover.write_program("entrypoint", "tell")]
     with tempfile.TemporaryFile(dir=layout.ROOT) as output:
@@ -145,7 +152,7 @@ def _trial(wrapper: List[str], seconds: float) -> Dict[str, Any]:
             _wait(lambda: os.path.exists(_SIGNALLED_FILE), seconds / 12)
         output.seek(max(os.fstat(output.fileno()).st_size - 4000, 0))
         lines = output.read(4000).decode("utf-8", "replace").strip().splitlines() or [""]
-    said = secrecy.WITHHELD if secrecy.is_secret_value(lines[-1]) else lines[-1]
+    said = secrecy.withheld(secrecy.without_known(lines[-1], secrets))
     passes_signals = os.path.exists(_SIGNALLED_FILE)
     return {
         "was_tried": True,

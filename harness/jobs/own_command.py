@@ -1,6 +1,6 @@
 """The user's own job, as the options and the job file give it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from shlex import join
 
@@ -8,6 +8,7 @@ from harness.core.errors import HostError, InputError
 from harness.core.mounts import Mount
 from harness.core.spec import Tracing, is_cluster_setting
 from harness.core.words import UNKNOWN_WORD, published
+from harness.inside.secrecy import withheld, without_known
 from harness.inside.wrappers import is_shell
 from harness.jobs.startup import Startup, words_in_force
 from harness.profiles.profile import Profile
@@ -35,6 +36,8 @@ class OwnCommand:
     env: Mapping[str, str] = field(default_factory=dict, hash=False)
     # Its options, as they are typed again.
     typed: tuple[str, ...] = ()
+    # Those of its variables, its line and its job file.
+    secrets: frozenset[str] = field(default=frozenset(), repr=False)
 
     def words(self, config: ImageConfig | None, profile: Profile) -> tuple[str, ...]:
         """Raises an error if the job file has no command that can be run."""
@@ -55,7 +58,9 @@ class OwnCommand:
         return words
 
     def shown(self, config: ImageConfig | None, profile: Profile) -> str:
-        return self.line or join(published(self.words(config, profile)))
+        if self.line:
+            return shown_line(self.line, self.secrets)
+        return join(published(self.words(config, profile)))
 
     def job(self, config: ImageConfig | None, profile: Profile, startup: Startup) -> OwnJob:
         spans = self.is_the_job or self.nodes > 1
@@ -75,6 +80,10 @@ class OwnCommand:
             cluster_env=_cluster_of(profile, startup) if self.is_the_job else {},
             has_operator=self.is_the_job and profile.nodes is not None,
         )
+
+
+def shown_line(line: str, secrets: Iterable[str]) -> str:
+    return without_known(withheld(line), secrets)
 
 
 def alterations(command: OwnCommand, job: OwnJob) -> Iterator[str]:

@@ -12,7 +12,7 @@ from harness.diagnosis.cause import Diagnosis, diagnose
 from harness.diagnosis.outcome import Outcome
 from harness.diagnosis.readback import mismatches
 from harness.diagnosis.triage import likeliest
-from harness.jobs import fabrics
+from harness.jobs import fabrics, secrets
 from harness.jobs.clamps import Fitted, Host, fit, fit_gpus
 from harness.jobs.demand import Demand
 from harness.jobs.left_out import LeftOut, left_out
@@ -65,6 +65,7 @@ class ProfileRunner:
         An entrypoint gets the mounts and variables of `command`, whichever job it starts.
         """
         self.runner = runner
+        runner.withhold(command.secrets if command else secrets.of_the_file(profile))
         self._known = known
         self._command = command
         self._refusals: dict[str, str | None] = {}

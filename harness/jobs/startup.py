@@ -98,6 +98,7 @@ def find_startup(
         "folder": profile.working_folder,
         "seconds": _ENTRYPOINT_SECONDS * first.timeout_scale,
         "private": list(identity.private_env),
+        "secret": [name for name, one in identity.private_env.items() if one in runner.secrets],
         "named": [name for name in profile.env if name not in identity.private_env],
         "is_image": runner.target.config is not None,
     }

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from harness.core.spec import is_cluster_setting
 from harness.inside import layout
+from harness.inside.secrecy import shown_value
 from harness.reports.wording import settings_of
 from harness.scenario import conditions as declared
 from harness.scenario.cases import FAULT, Case, conditions_of
@@ -92,7 +93,7 @@ def text_lines(one: Suggestion) -> list[str]:
 def variables_of(remedy: Conditions) -> dict[str, str]:
     """Less those that mean something only in the harness's containers."""
     return {
-        name: value
+        name: shown_value(name, value)
         for name, value in declared.environment(remedy).items()
         if not name.startswith("DDP_HARNESS_") and layout.WORKLOAD_FOLDER not in value
     }

@@ -8,6 +8,7 @@ from harness.core.limits import Limits, format_ulimit
 from harness.core.network import Ports
 from harness.core.sizes import format_size
 from harness.core.spec import STRUCK
+from harness.inside.secrecy import shown_value
 from harness.scenario import conditions as declared
 from harness.scenario.conditions import Conditions
 from harness.scenario.symptom import Crash, Hang, Noise, Symptom, WrongResult, patterns_of
@@ -88,7 +89,8 @@ def settings_of(conditions: Conditions, without: Collection[str] = ()) -> str:
     switches = (name for name in _SWITCHES if name in named and name not in without)
     words += [_SWITCHES[name][named[name]] for name in switches]
     words += [phrase.format(named[name]) for name, phrase in _COUNTS.items() if name in named]
-    words += [f"{name}={value}" for name, value in declared.environment(conditions).items()]
+    env = declared.environment(conditions)
+    words += [f"{name}={shown_value(name, value)}" for name, value in env.items()]
     words += [] if "args" in without else _arguments(conditions)
     if declared.edits_of(conditions) and "edits" not in without:
         words.append("a change to the script")

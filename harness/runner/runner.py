@@ -1,6 +1,6 @@
 """One target on one runtime: what it has, what can be imposed on it, and running things there."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -83,6 +83,14 @@ class Runner:
         # For the targets that a scenario names for single nodes.
         self._others: dict[str, Runner] = {}
         self.room = room_on(runtime)
+
+    @property
+    def secrets(self) -> frozenset[str]:
+        return self._store.secrets
+
+    def withhold(self, secrets: Iterable[str]) -> None:
+        """From here on no record of this invocation has them, whichever runner makes it."""
+        self._store.secrets |= {*secrets}
 
     def prepare(self) -> Filesystem:
         if self._filesystem is None:

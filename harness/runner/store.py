@@ -1,7 +1,7 @@
 """The records of one invocation: a folder for each run, named by its specification."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import asdict
 from pathlib import Path
@@ -11,8 +11,9 @@ from harness.core.record import NodeRecord, RankReport, Record, Sample
 from harness.core.spec import NodeSpec, Spec
 from harness.core.words import published
 from harness.host import disk, locks, paths
-from harness.inside.secrecy import WITHHELD
+from harness.inside.secrecy import WITHHELD, shown_value, without_known
 from harness.runner import retention
+from harness.runner.masking import masked
 
 FORMAT = 1
 _LOG, _STACKS, _RECORD = "output.log", "stacks.txt", "record.json"
@@ -22,6 +23,7 @@ _TRACES = "traces.jsonl"
 class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.secrets: frozenset[str] = frozenset()
         self._bounds = retention.bounds()
         self._has_begun = False
 
@@ -43,9 +45,9 @@ class Store:
                 held.enter_context(locks.locked(log.with_name(".lock")))
             if path.exists():
                 return Record(tuple(map(read_node, spec.nodes, _folders(spec, log.parent))))
-            record = run()
+            record = masked(run(), self.secrets)
             with self._writing():
-                _write(record, log.parent)
+                _write(record, log.parent, self.secrets)
             return record
 
     def _writing(self) -> AbstractContextManager[None]:
@@ -72,11 +74,11 @@ def _folders(spec: Spec, folder: Path) -> list[Path]:
     return [folder / node.name for node in spec.nodes] if spec.nodes[1:] else [folder]
 
 
-def _write(record: Record, folder: Path) -> None:
+def _write(record: Record, folder: Path, secrets: Collection[str]) -> None:
     for node, own in zip(record.nodes, _folders(record.spec, folder), strict=True):
         fields = asdict(node)
         del fields["log"], fields["traces"]
-        _withhold_secrets(fields["spec"])
+        _withhold_secrets(fields["spec"], secrets)
         if node.traces:
             own.mkdir(exist_ok=True)
             (own / _TRACES).write_bytes(node.traces.encode())
@@ -86,12 +88,18 @@ def _write(record: Record, folder: Path) -> None:
         _write_files(folder, record.log, record.stacks, {"nodes": names})
 
 
-def _withhold_secrets(spec: dict[str, Any]) -> None:
-    """An image's entrypoint may hold one, and records are uploaded."""
+def _withhold_secrets(spec: dict[str, Any], secrets: Collection[str]) -> None:
+    """An image's entrypoint, a scenario or a copied file may hold one, and records are uploaded."""
     spec["private_env"] = dict.fromkeys(spec["private_env"], WITHHELD)
-    if spec["entry"]:
-        spec["entry"]["words"] = published(spec["entry"]["words"])
-    spec["command"] = published(spec["command"])
+    if spec["tracing"]:
+        spec["files"] = dict.fromkeys(spec["files"], WITHHELD)
+    for part, words in ((spec, "command"), (spec["entry"], "words")):
+        if part:
+            part[words] = [without_known(word, secrets) for word in published(part[words])]
+            part["env"] = {
+                name: without_known(shown_value(name, value), secrets)
+                for name, value in part["env"].items()
+            }
 
 
 def _write_files(folder: Path, log: str, stacks: str, fields: dict[str, Any]) -> None:
