@@ -1,6 +1,5 @@
 """The `ddp-harness` command."""
 
-import io
 import os
 import signal
 import sys
@@ -16,6 +15,7 @@ from harness.cli import completion
 from harness.core.errors import HarnessError, HostError, one_line
 from harness.host.signals import interruptible
 from harness.reports.printable import printable
+from harness.reports.streams import keep_to_text
 
 # Each command's module in this package, and its function or Typer there. In the order of --help.
 COMMANDS = {
@@ -88,8 +88,7 @@ def _options(
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # logs hold any character; locales do not
+    keep_to_text()
     completion.listen()
     try:
         with interruptible():

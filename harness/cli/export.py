@@ -46,8 +46,7 @@ def export(
     print(f"wrote {folder}, for the image {image.reference}")
     for one in (image, *others.values()):
         if one.stack:
-            words = ["ddp-harness", "stack", "image", one.stack, "--tag", one.reference]
-            print(f"make {'that' if one is image else 'also this'} image: {shlex.join(words)}")
+            print(f"make {'that' if one is image else 'also this'} image: {one.making}")
     print(f"run it: sh {shlex.quote(str(folder / SCRIPT))}")
 
 

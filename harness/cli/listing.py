@@ -9,6 +9,7 @@ import typer
 from harness.cli.options import JsonFile, ScenarioFolders, answer, check_json_file
 from harness.core import checks
 from harness.reports.facets import FACETS, facets_of
+from harness.reports.printable import printable_line
 from harness.reports.remedies import fixes_of, myths_of
 from harness.reports.wording import error_lines
 from harness.reproduce import gpu_runs
@@ -62,7 +63,7 @@ def _cells(entry: catalogue.LoadedScenario) -> tuple[str, ...]:
     scenario, mark = entry.scenario, gpu_runs.mark(entry)
     title = f"{scenario.title} [{mark}]" if mark else scenario.title
     facets, gpus = facets_of(scenario).values(), str(gpus_of(scenario))
-    return (scenario.id, *facets, scenario.fidelity, scenario.trigger, gpus, title)
+    return (scenario.id, *facets, scenario.fidelity, scenario.trigger, gpus, printable_line(title))
 
 
 def _row(entry: catalogue.LoadedScenario) -> dict[str, Any]:

@@ -43,10 +43,10 @@ class Outputs:
 
     def console(self) -> "Console":
         """Where to talk to the user, which is never in the middle of a document."""
-        from rich.console import Console
+        from harness.reports.console import TextConsole
 
         stderr = STANDARD_OUTPUT in vars(self).values()
-        return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+        return TextConsole(stderr=stderr)
 
     def write(self, document: object, report: Report, *, is_whole: bool = True) -> None:
         """Writes each that can be written, and then raises for any that cannot."""

@@ -93,9 +93,10 @@ def _progress(names: Sequence[str]) -> Iterator[Callable[[io.BufferedReader], io
     if size < _LONG_BYTES or not sys.stderr.isatty():
         yield lambda stream: stream
         return
-    from rich.console import Console
     from rich.progress import Progress
 
-    with Progress(console=Console(stderr=True), transient=True) as bar:
+    from harness.reports.console import TextConsole
+
+    with Progress(console=TextConsole(stderr=True), transient=True) as bar:
         task = bar.add_task("reading", total=size)
         yield lambda raw: io.BufferedReader(cast(io.RawIOBase, bar.wrap_file(raw, task_id=task)))

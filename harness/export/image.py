@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from harness.core.errors import HostError, InputError
 from harness.core.facts import Facts
+from harness.core.words import pasteable
 from harness.host.progress import Progress
 from harness.runner.runner import Unprobeable
 from harness.runner.runners import Runners
@@ -23,6 +24,13 @@ class ExportedImage:
     facts: Facts
     # The stack that it is made from, if it is.
     stack: str | None = None
+
+    @property
+    def making(self) -> str:
+        """The command that makes the image of a stack."""
+        return pasteable(
+            ["ddp-harness", "stack", "image", str(self.stack), "--tag", self.reference]
+        )
 
 
 def image_for(

@@ -15,8 +15,10 @@ from harness.core.errors import InputError, one_line
 from harness.core.spec import NodeSpec, Spec
 from harness.export.docker_run import CHECK, Command, ExportedNode, docker_runs, lifetime
 from harness.export.image import ExportedImage
+from harness.export.readme import readme
 from harness.host import paths
 from harness.inside import layout
+from harness.inside.secrecy import is_secret
 from harness.reports.printable import printable_line
 from harness.reports.wording import error_lines, settings_of, signs_of
 from harness.runner.execute import GRACE_SECONDS, role_of
@@ -169,6 +171,7 @@ def _pages(
     steps: list[_Step],
 ) -> dict[str, str]:
     faulty = declared.required_limits(declared.overlay(scenario.control, scenario.fault))
+    variables = (one for step in steps for node in step.nodes for one in node.env.items())
     values = {
         "scenario": scenario,
         "image": image,
@@ -182,11 +185,10 @@ def _pages(
         "for_open_mpi_4": any("isolated" in node.command for step in steps for node in step.nodes),
         "faulty": faulty,
         "gpus": gpus_of(scenario),
+        "secrets": sorted({name for name, value in variables if is_secret(name, value)}),
     }
-    return {
-        name: _templates().get_template(f"{name}.jinja").render(values)
-        for name in (SCRIPT, "README.md")
-    }
+    script = _templates().get_template(f"{SCRIPT}.jinja").render(values)
+    return {SCRIPT: script, "README.md": readme(values)}
 
 
 def _helpers(entry: LoadedScenario, steps: Sequence[_Step]) -> dict[str, str]:

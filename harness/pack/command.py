@@ -1,7 +1,6 @@
 """A pack's `./run`. It needs the standard library alone, and so is not a command of Typer's."""
 
 import argparse
-import io
 import os
 import platform
 import sys
@@ -17,6 +16,7 @@ from harness.host.signals import interruptible
 from harness.pack import host
 from harness.reports import text
 from harness.reports.printable import printable
+from harness.reports.streams import keep_to_text
 from harness.reproduce import gpu_runs
 from harness.reproduce.reproducer import Reproducer
 from harness.results.document import ResultsFile
@@ -37,8 +37,7 @@ Say = Callable[[str], None]
 
 def main() -> None:
     options = _parser().parse_args()
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    keep_to_text()
     os.environ["XDG_CACHE_HOME"] = str(_PACK / CACHE)
     try:
         with interruptible():

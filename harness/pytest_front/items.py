@@ -35,7 +35,7 @@ class Declaration(pytest.File):
         try:
             entries = catalogue.load(self.path.resolve())
         except InputError as error:
-            raise self.CollectError(f"{error.cause}\n{error.way_out}") from None
+            raise self.CollectError(printable(f"{error.cause}\n{error.way_out}")) from None
         self.config.stash.setdefault(COLLECTED, []).extend(entries)
         for entry in entries:
             for target in targets_of(self.config):

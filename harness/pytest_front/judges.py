@@ -113,6 +113,7 @@ def new_judge(
 
 
 def _show_progress(config: pytest.Config, message: str) -> None:
+    message = printable(message)
     capture = config.pluginmanager.get_plugin("capturemanager")
     terminal = config.pluginmanager.get_plugin("terminalreporter")
     with capture.global_and_fixture_disabled() if capture else nullcontext():

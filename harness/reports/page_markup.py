@@ -15,14 +15,30 @@ from harness.reports.wording import sentence
 _CODE = re.compile(r"(?<!`)`([^`]*[^`\s][^`]*)`(?!`)")
 # An underscore inside a word is no emphasis, and is left alone to be found by a search.
 _SPECIAL = re.compile(r"[\\`*<\[\]|~$#]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
+# What GitHub would make a link of, whatever is escaped in it.
+_ADDRESS = re.compile(r"((?<!\S)\S*?(?:://|www\.|\w@[\w-]+\.\w)\S*?(?=[,.;:]?(?!\S)))", re.I)
 _STARTS_A_BLOCK = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+>=]))")
 
 
 def prose(text: str) -> str:
     """One line, which may start a paragraph."""
-    parts = enumerate(_CODE.split(printable_line(text).strip()))
-    markup = "".join(as_code(p) if n % 2 else _SPECIAL.sub(r"\\\g<0>", p) for n, p in parts)
+    markup, after_code = "", False
+    for part, is_code in _parts(printable_line(text).strip()):
+        # Side by side, the backticks of two spans would run together.
+        markup += " " * after_code + as_code(part) if is_code else _escaped(part)
+        after_code = is_code
     return _STARTS_A_BLOCK.sub(r"\1\\", markup)
+
+
+def _parts(line: str) -> Iterator[tuple[str, bool]]:
+    """Each with whether it is set as code."""
+    for index, stretch in enumerate(_CODE.split(line)):
+        parts = ["", stretch] if index % 2 else _ADDRESS.split(stretch)
+        yield from ((part, place % 2 == 1) for place, part in enumerate(parts) if part)
+
+
+def _escaped(text: str) -> str:
+    return _SPECIAL.sub(r"\\\g<0>", text)
 
 
 def cell(text: str) -> str:
@@ -33,7 +49,7 @@ def cell(text: str) -> str:
 def link(title: str, address: str | None) -> str:
     if address and re.match("https?://", address):
         safe = quote(address, safe="%/:?#@!$&'*+,;=", errors="replace")
-        return f"[{prose(title)}]({safe})"
+        return f"[{_escaped(printable_line(title)) if title == address else prose(title)}]({safe})"
     return prose(title if address in (None, title) else f"{title} {address}")
 
 
