@@ -10,6 +10,7 @@ from harness.export.reproducer import reproducer
 from harness.jobs import secrets
 from harness.profiles import read_profile
 from harness.scenario import catalogue
+from registries import Layout, entry, tar_of, write_stack_layer
 from support import BARE, cli, declare
 
 SMALL = f"stack:{BARE}"
@@ -85,11 +86,27 @@ def test_what_the_job_prints_of_them_is_kept_nowhere(words):
         assert "(less the secrets in compose.yaml, team.env)" in left["terminal"]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "ending", ['exec "$@"', 'set +x; echo "denied: $PLAIN"; exit 1; exec "$@"']
+)
+def test_nor_is_what_an_entrypoint_makes_of_them(bare, ending):
+    layout = Layout(Path("../image"))
+    write_stack_layer(bare, Path("../stack.tar"))
+    script = entry("entry", f'#!/bin/sh\nset -x\nexport URL="db/$PLAIN"\n{ending}', mode=0o755)
+    layers = [layout.layer_from(Path("../stack.tar")), layout.layer(tar_of(script), bytes)]
+    layout.list(layout.image(layers, Env=[f"PATH={bare.env['PATH']}"], Entrypoint=["/entry"]))
+    only = ["--only", "entrypoint", "--only", "command"]
+    left = all_that_is_left(cli("gate", "oci:../image", *only, *JOB, *REPORTS))
+    assert [name for name, text in left.items() if "otter" in text] == []
+    assert ("denied: (withheld)" if "denied" in ending else "db/(withheld)") in left["../out/json"]
+
+
 def test_a_scenarios_secret_is_neither_shown_nor_exported():
     env = "Conditions(env={'HUB_TOKEN': 'otter-one', 'DEPTH': '3'})"
-    (entry,) = catalogue.load(declare(fault=env, fixes=f"{{'log-in': {env}}}") / "scenario.py")
+    (mine,) = catalogue.load(declare(fault=env, fixes=f"{{'log-in': {env}}}") / "scenario.py")
     image = ExportedImage("trainer:1", Facts(python="python3"))
-    files = reproducer(entry, image)
+    files = reproducer(mine, image)
     assert "-e HUB_TOKEN -e DEPTH=3" in files["run.sh"]
     shown = [cli("show", "mine", "--for", "docker").stdout, cli("list", "--json", "-").stdout]
     assert all("HUB_TOKEN" in text for text in shown)
