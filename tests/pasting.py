@@ -89,6 +89,8 @@ def in_shell(text, edit):
         return re.sub(r"(?m)^[^#\"\n]*docker run", lambda run: f"{run[0]} {edit.text}", text)
     if edit.where == "add to the options of `srun`":
         return text.replace("srun ", f"srun {edit.text} ")
+    if edit.where.startswith("add to Apptainer's options"):
+        return text.replace("apptainer exec ", f"apptainer exec {edit.text} ")
     if edit.where == "add below the last #SBATCH line of the header":
         header = re.match(r"(?:(?:#.*)?\n)*#SBATCH.*\n", text)
         return f"{header[0]}{edit.text}\n{text[header.end() :]}"

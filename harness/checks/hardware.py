@@ -33,7 +33,7 @@ def architecture(
 
 
 def gpu(facts: Facts, profile: Profile, env: Mapping[str, str]) -> Iterator[Observation]:
-    if "torch" not in facts.features or not (profile.gpus or profile.gpu_vendor):
+    if "torch" not in facts.features or not (profile.needs_gpus or profile.gpu_vendor):
         return
     wanted = [_BUILDS[profile.gpu_vendor]] if profile.gpu_vendor else [*_BUILDS.values()]
     build = next((name for name in _BUILDS.values() if name in facts.versions), None)

@@ -60,7 +60,7 @@ def variables(env: Mapping[str, str], profile: Profile) -> Iterator[Observation]
             why = "is a debugging switch, and slows training"
         elif name == "NCCL_SOCKET_IFNAME" and value.lstrip("=") == "lo":
             why = "keeps NCCL from reaching other nodes"
-            state = State.FAILS if profile.gpus and (profile.nodes or 1) > 1 else state
+            state = State.FAILS if profile.needs_gpus and (profile.nodes or 1) > 1 else state
         elif is_the_images and devices_in(name, value) - {_USUAL_INTERFACE}:
             why = "names a device that only some hosts have, and was not tried"
         elif is_the_images and _PLACE_IN_THE_JOB.fullmatch(name):

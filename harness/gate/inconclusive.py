@@ -14,16 +14,11 @@ from harness.profiles.profile import Profile
 
 # A clamp of one of these shows in the record if it does harm, or else it can do none.
 _WATCHED = ("memory", "swap", "shm", "pids", "cpus", "ranks", "the OOM killer")
-# How the name of an unknown setting ends. What comes before may be the user's own words.
-_GPU_SETTING = re.compile(r"(gpus?|\[GPU\]\.value|devices\[\d+\]\.count|gres)( in @\w+)?$")
-_SHM_SETTING = re.compile(
-    r"(shm|shm[-_]size|sharedMemorySize|shared_memory|sizeLimit|IPC mode)( in @\w+)?$"
-)
 
 
 def unknown_limits(profile: Profile) -> list[str]:
     """The number of GPUs is no limit that a run on CPU could have missed."""
-    return [name for name in profile.unknown if not _GPU_SETTING.search(name)]
+    return [name for name in profile.unknown if name not in profile.unknown_of("gpus")]
 
 
 def clamp_that_was_hit(diagnosis: Diagnosis, profile: Profile, fitted: Fitted) -> str | None:
@@ -42,7 +37,7 @@ def doubt_in(run: Attempt) -> str | None:
     diagnosis, profile = run.diagnosis, run.profile
     if limit := clamp_that_was_hit(diagnosis, profile, run.fitted):
         return f"it ran with less {limit} than the profile allows, which may be why it"
-    if diagnosis.exhausted == "shm" and any(map(_SHM_SETTING.search, profile.unknown)):
+    if diagnosis.exhausted == "shm" and profile.unknown_of("shm"):
         return "the file does not say how much shm the job has, and here it"
     if diagnosis.exhausted or diagnosis.finding.outcome == Outcome.NOISY:
         return None

@@ -296,6 +296,9 @@ def _has_temporary_volume(profile: Profile) -> bool:
 
 def _environment(profile: Profile, clamps: list[Clamp]) -> dict[str, str]:
     env = dict(profile.env)
+    for name, (value, reason) in profile.stand_ins.items():
+        env[name] = value
+        clamps.append(Clamp(name, "not set", value, reason))
     for name, value in profile.env.items():
         if is_cluster_setting(name):
             del env[name]

@@ -1,35 +1,61 @@
 """Profiles: read from the file that starts the user's job, and changed in that file's syntax."""
 
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.core.errors import InputError
-from harness.profiles.profile import Change, Edit, Profile
+from harness.inside.secrecy import shown
+from harness.profiles.profile import Change, Edit, Profile, Source
 
 if TYPE_CHECKING:
     from harness.profiles.job import Job
 
 __all__ = ["read_profile", "write_change"]
 
+_SETTING = re.compile(r"([A-Za-z_][\w.-]*|[1-9])=([^\0]*)")
 
-def read_profile(path: Path, select: str | None = None) -> Profile:
-    return _read(path, select)[1]
+
+def read_profile(path: Path, select: str | None = None, settings: Sequence[str] = ()) -> Profile:
+    """`path` is `-` for standard input. `settings` are the values of --set."""
+    from harness.profiles.files import read_job_file
+
+    source = Source(read_job_file(path), dict(map(_setting, settings)))
+    profile = _read(path, source, select)[1]
+    idle = []
+    for name in source.supplied:
+        others = {key: value for key, value in source.supplied.items() if key != name}
+        with suppress(InputError):
+            if _read(path, replace(source, supplied=others), select)[1] == profile:
+                idle.append(f"--set {name} changes nothing: the job leaves no such variable open")
+    return replace(profile, source=source, dropped=(*profile.dropped, *idle))
 
 
 def write_change(profile: Profile, change: Change) -> list[Edit]:
     """Raises `Inexpressible` where the platform has no way to say it."""
-    jobs, _ = _read(profile.path, profile.selected)
+    jobs, _ = _read(profile.path, profile.source, profile.selected)
     # Jobs that share a YAML anchor ask for the same edit.
-    return list(dict.fromkeys(edit for job in jobs for edit in job.write(profile, change)))
+    return list(dict.fromkeys(edit for job in jobs for edit in job.edits(profile, change)))
 
 
-def _read(path: Path, select: str | None) -> tuple[list["Job"], Profile]:
+def _setting(text: str) -> tuple[str, str]:
+    if not (match := _SETTING.fullmatch(text)):
+        way_out = "Give a variable's name, or 1 for a script's first argument, and its value."
+        raise InputError(f"--set {shown(text)} is not NAME=VALUE", way_out)
+    return match[1], match[2]
+
+
+def _read(path: Path, source: Source, select: str | None) -> tuple[list["Job"], Profile]:
+    from harness.profiles.choosing import choose
     from harness.profiles.detection import jobs_in
-    from harness.profiles.files import read_text
-    from harness.profiles.job import choose
+    from harness.profiles.files import title_of
+    from harness.profiles.invisible import with_what_is_invisible
 
-    text = read_text(path)
     try:
-        return choose(jobs_in(path, text), path, select)
+        return choose(jobs_in(path, source.text, source.supplied), path, select)
     except InputError as error:
-        raise InputError(f"{path}: {error.cause}", error.way_out) from None
+        told = with_what_is_invisible(error, source.text)
+        raise InputError(f"{title_of(path)}: {told.cause}", told.way_out) from None

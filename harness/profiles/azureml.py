@@ -13,12 +13,12 @@ from harness.profiles.docker_options import Option
 from harness.profiles.draft import Draft
 from harness.profiles.editor import Editor
 from harness.profiles.job import Job
-from harness.profiles.launchers import ranks_of
 from harness.profiles.profile import ELSEWHERE, Change, Edit, Origin, Profile
 from harness.profiles.tree import Node
+from harness.profiles.variables import concealed
 
 _DEFAULT_SHM = 2 * GIB
-_EXPRESSION = re.compile(r"\$\{\{[^{}]*\}\}")
+_EXPRESSION = re.compile(r"\$\{\{([^{}]*)\}\}")
 _LONGEST_ARGUMENTS = 20_000
 
 
@@ -56,7 +56,20 @@ def _split(arguments: Node) -> list[str]:
 
 
 def _resolved(node: Node) -> str:
-    return _EXPRESSION.sub(values.unknown("${{...}}"), node.text)
+    """With the inputs that the job, or the pipeline around it, gives as plain values."""
+    return _EXPRESSION.sub(lambda match: _input(node, match[1].strip()), node.text)
+
+
+def _input(node: Node, reference: str) -> str:
+    owner, name = node.parent, reference.removeprefix("parent.").removeprefix("inputs.")
+    while owner is not None and not (owner.has("inputs") and owner["inputs"].has(name)):
+        owner = owner.parent
+    given = owner["inputs"].child(name) if owner and "inputs." in reference else None
+    if given is None or not isinstance(given.value, str) or len(given.value) > 1000:
+        return values.unknown("${{...}}")
+    if passed := _EXPRESSION.fullmatch(given.value):
+        return _input(owner, passed[1].strip()) if owner and owner.parent else start.UNKNOWN
+    return start.UNKNOWN if "${{" in given.value else concealed(name, given.text)
 
 
 class CommandJob(Job):
@@ -66,6 +79,7 @@ class CommandJob(Job):
         self.name = name
         self.nodes = nodes.at(job, "resources.instance_count")
         self._job = job
+        self.whole = job["distribution"] or None
         self._arguments = job["resources.docker_args"]
         try:
             self._words = [
@@ -90,10 +104,12 @@ class CommandJob(Job):
             draft.assume("the job runs on Azure ML's own compute, where docker_args counts")
         if job["component"]:
             draft.assume("the step's component sets no limit or variable of its own")
-        draft.assume("memory, CPUs and GPUs follow the VM's size, which is not in the file")
-        stated = job["distribution.process_count_per_instance"].text
-        draft.ranks = ranks_of([f"--nproc-per-node={stated}", job["command"].text], one_node=False)
-        draft.nodes = nodes.in_command([job["command"].text])
+        draft.assume("memory, CPUs and GPUs follow the VM's size, which is not read")
+        if stated := _resolved(job["distribution.process_count_per_instance"]):
+            draft.copies = nodes.fewest(stated) or 1
+            draft.slots = nodes.fewest(stated)
+            if not draft.slots:
+                draft.cannot_tell_ranks("process_count_per_instance is not in the file")
         # Azure ML starts an agent of its own in the container, which hands the command to bash.
         draft.entrypoint = []
         draft.command = ["bash", "-c", _resolved(job["command"]) or start.UNKNOWN]

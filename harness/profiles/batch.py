@@ -1,6 +1,7 @@
 """A container of an AWS Batch job definition."""
 
 import math
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -10,7 +11,6 @@ from harness.profiles import docker_options, nodes, pods, start, values
 from harness.profiles.draft import Draft
 from harness.profiles.editor import Editor
 from harness.profiles.job import Job
-from harness.profiles.launchers import ranks_of
 from harness.profiles.profile import (
     ELSEWHERE,
     SCRATCH,
@@ -42,19 +42,40 @@ _FARGATE = {
 def recognises(root: Node) -> bool:
     if isinstance(root.value, list):
         return any(item.has(*_SHAPES) for item in root.items)
-    return root.has(*_SHAPES, "jobDefinitions", "resourceRequirements", "linuxParameters")
+    keys = (*_SHAPES, "jobDefinitions", "resourceRequirements", "linuxParameters")
+    return root.has(*keys) or bool(_of_cloudformation(root))
+
+
+def _of_cloudformation(root: Node) -> list[Node]:
+    resources = root["Resources"].children if root.has("Resources") else []
+    kinds = ((one, start.text_at(one, "Type")) for one in resources)
+    return [one["Properties"] for one, kind in kinds if kind == "AWS::Batch::JobDefinition"]
+
+
+def _hide_functions(node: Node) -> None:
+    """`!Ref X` and `{"Fn::Sub": ...}` have their values once the stack is made."""
+    is_spelt_out = any(re.fullmatch("Ref|Fn::.*", str(child.key)) for child in node.children)
+    if node.tag.startswith("!") or is_spelt_out:
+        node.value = values.unknown("a function of CloudFormation")
+    for child in node.children:
+        _hide_functions(child)
 
 
 def jobs(root: Node) -> list[Job]:
     listed = root if isinstance(root.value, list) else root["jobDefinitions"]
     found = []
-    for definition in _latest_active(listed.items) if listed else [root]:
+    for definition in (stack := _of_cloudformation(root)):
+        root.document.capitalises = True
+        _hide_functions(definition)
+    for definition in stack or (_latest_active(listed.items) if listed else [root]):
         fargate = "FARGATE" in (item.text for item in definition["platformCapabilities"].items)
-        name = definition["jobDefinitionName"].text or "job"
+        resource = definition.parent if stack else None
+        name = str(resource.key) if resource else definition["jobDefinitionName"].text or "job"
         if revision := definition["revision"].text:
             name += f":{revision}"
         for part, job in _containers(definition, fargate):
             job.name = f"{name}/{part}" if part else name
+            job.whole = definition if definition["nodeProperties"] else None
             job.nodes = nodes.at(definition, "nodeProperties.numNodes")
             if isinstance(job, _Container):
                 job.definition = definition
@@ -131,7 +152,6 @@ class _Container(Job):
         draft.user = draft.take(container["user"], values.user)
         draft.read_only = bool(draft.take(container["readonlyRootFilesystem"], values.switch))
         words = [word.text for word in container["command"].items]
-        draft.ranks, draft.nodes = ranks_of(words, one_node=False), nodes.in_command(words)
         if self._fargate:
             self._read_fargate(draft)
         else:
@@ -230,7 +250,7 @@ class _Container(Job):
 
     def _require(self, editor: Editor, kind: str, amount: float) -> None:
         node = self._requirement(kind)
-        if node and node.key in _FORMER_NAMES.values():
+        if node and str(node.key).lower() in _FORMER_NAMES.values():
             editor.set(node, amount)
         else:
             entry = {"type": kind, "value": str(amount)}

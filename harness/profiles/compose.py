@@ -3,26 +3,29 @@
 import os
 import posixpath
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, TypeVar
 
 from harness.core.errors import InputError, unknown
 from harness.inside.secrecy import shown
-from harness.profiles import docker_edits, env_files, nodes, origins, start, values
+from harness.profiles import docker_edits, env_files, origins, start, values
 from harness.profiles import docker_options as docker
 from harness.profiles.draft import Draft
 from harness.profiles.editor import Editor
 from harness.profiles.files import read_text
 from harness.profiles.job import Job
-from harness.profiles.launchers import ranks_of
 from harness.profiles.profile import ALL, ELSEWHERE, VOLUME, Change, Edit, Origin, Profile
 from harness.profiles.tree import Node, first, load_yaml
 
 T = TypeVar("T")
 
 _DEFAULT_NAMES = ("compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml")
+# The first that is there goes with any of those.
+_OVERRIDES = [
+    f"{stem}compose.override.{end}" for stem in ("", "docker-") for end in ("yml", "yaml")
+]
 _LIMITS = "deploy.resources.limits"
 _DEVICES = "deploy.resources.reservations.devices"
 _TWO_FORMS = {"memory": "mem_limit", "cpus": "cpus", "pids": "pids_limit"}
@@ -33,8 +36,8 @@ def recognises(root: Node) -> bool:
     return root.has("services") and isinstance(root["services"].value, dict)
 
 
-def jobs(root: Node, path: Path) -> list[Job]:
-    project = _Project(root, path)
+def jobs(root: Node, path: Path, supplied: Mapping[str, str]) -> list[Job]:
+    project = _Project(root, path, supplied)
     names = dict.fromkeys(name for file in project.roots for name in file["services"].mapping)
     return [Service(project, name) for name in names]
 
@@ -42,12 +45,12 @@ def jobs(root: Node, path: Path) -> list[Job]:
 class _Project:
     """The file, with those that Compose would read beside it."""
 
-    def __init__(self, root: Node, path: Path) -> None:
-        self.path = path
-        self.expand = env_files.Interpolation(os.environ)
+    def __init__(self, root: Node, path: Path, supplied: Mapping[str, str]) -> None:
+        self.path, self.supplied = path, supplied
+        self.expand = env_files.Interpolation({**os.environ, **supplied})
         dotenv = path.parent / ".env"
         self.dotenv = self.expand.dotenv(read_text(dotenv)) if dotenv.is_file() else {}
-        self.expand.variables = {**self.dotenv, **os.environ}
+        self.expand.variables = {**self.dotenv, **os.environ, **supplied}
         root.document.expand = self.expand
         self.files = {root.document: path}
         self._loaded = {path: root}
@@ -56,13 +59,13 @@ class _Project:
     def _override(self) -> list[Path]:
         if self.path.name not in _DEFAULT_NAMES:
             return []
-        names = (f"{self.path.stem}.override.{suffix}" for suffix in ("yml", "yaml"))
-        return [file for name in names if (file := self.path.with_name(name)).is_file()][:1]
+        return [file for name in _OVERRIDES if (file := self.path.with_name(name)).is_file()][:1]
 
     def load(self, file: Path) -> Node:
         if file not in self._loaded:
             try:
                 roots = load_yaml(read_text(file)) or load_yaml("{}")
+                roots[0].document.refuse_repeats()
             except InputError as error:
                 raise InputError(f"{shown(file.name)}: {error.cause}", error.way_out) from None
             root = self._loaded[file] = roots[0]
@@ -126,6 +129,7 @@ class Service(Job):
         roots = [root for root in project.roots if name in root["services"].mapping]
         self._layers = [layer for root in roots for layer in project.layers(root, name)]
         self._own = roots[0]["services"].child(name)
+        self.image = start.text_at(self._at("image"))
 
     def _all(self, path: str) -> list[Node]:
         """The values at that path which count, the one that wins last."""
@@ -159,13 +163,11 @@ class Service(Job):
             docker.apply_mount(draft, mount, self._project.origin(node, mount))
         for file, parser in self._env_files():
             env_files.apply(draft, file, parser)
-        draft.env |= {name: value for name, value, _ in self._environment()}
+        for name, value, _ in self._environment():
+            draft.env[name] = self._project.supplied.get(name) if value is None else value
         draft.gpus = self._gpus(draft)
         for device in self._items("devices"):
             docker.apply_device(draft, (device["source"] if device.has("source") else device).text)
-        command = [*self._at("entrypoint").one_or_more, *self._at("command").one_or_more]
-        words = [word.value for word in command if isinstance(word.value, str)]
-        draft.ranks, draft.nodes = ranks_of(words), nodes.in_command(words)
         self._read_start(draft)
         self._note_sources(draft)
 
@@ -283,7 +285,9 @@ class Service(Job):
     def _note_sources(self, draft: Draft) -> None:
         project = self._project
         for name in sorted(project.expand.used):
-            if name in os.environ or name in project.dotenv:
+            if name in project.supplied:
+                draft.assume(f"${shown(name)} is as --set gives it")
+            elif name in os.environ or name in project.dotenv:
                 source = "this environment" if name in os.environ else ".env"
                 draft.assume(f"${shown(name)} is as in {source}")
             else:

@@ -326,7 +326,8 @@ def apply_vendor(draft: Draft, *drivers: str) -> None:
 
 def apply_device(draft: Draft, device: str) -> None:
     if device.partition(":")[0] == "/dev/kfd" or device.startswith("amd.com/gpu="):
-        draft.gpu_vendor = "amd"
+        draft.gpu_vendor, draft.gpus = "amd", ALL
+        draft.assume("the job has all the AMD GPUs of its host")
     if device == "nvidia.com/gpu=all":
         draft.gpus = ALL
     elif not device.startswith("nvidia.com/gpu="):

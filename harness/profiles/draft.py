@@ -20,13 +20,16 @@ from harness.profiles.profile import DEFAULT_FILTER, ELSEWHERE, HOST, UNCONFINED
 from harness.profiles.seccomp import denied_calls
 from harness.profiles.tree import Node, load_json
 from harness.profiles.values import unknown_sources
+from harness.profiles.variables import HAS_ITS_DEFAULT
 
 T = TypeVar("T")
 
 SHM = "/dev/shm"
 DEFAULT_SHM = 64 * MIB
 _SMALLEST_MEMORY = 6 * MIB  # Docker's own floor
-_PLACEHOLDER = re.compile(r"\$[{(\w]|\{\{|^<.*>$|^Ref::")
+_PLACEHOLDER = re.compile(r"\$[{(\w]|\{\{|<.*>|^Ref::|%\(|\{\w*\}|@\w+@|^__\w+__$")
+_TEMPLATE = re.compile(r"\{\{.*\}\}|\$\{\.\.\.\}")
+_OPEN = re.compile(r"\$\w+|\$\{\w+\}")
 
 
 def is_shm(target: str) -> bool:
@@ -50,20 +53,30 @@ class Draft:
     user: str | None = None
     read_only: bool = False
     gpus: int | Literal["all"] = 0
+    asks_for_gpus: bool = True
     gpu_vendor: Literal["nvidia", "amd"] | None = None
     architecture: str | None = None
     entrypoint: list[str] | None = None
     command: list[str] | None = None
     working_folder: str = ""
     ranks: int | None = None
+    has_untold_ranks: bool = False
     nodes: int | None = None
+    # For the reader of the command: how many times the platform starts it on a node, the ranks
+    # that the platform has room for there, and the variables that it sets.
+    copies: int = 1
+    slots: int | None = None
+    provided: dict[str, str] = field(default_factory=dict)
+    # The text of the scripts that it may run, by path.
+    files: dict[str, str] = field(default_factory=dict)
+    stand_ins: dict[str, tuple[str, str]] = field(default_factory=dict)
     scheduling: Scheduling = ANYWHERE
     privileged: bool = False
     cap_add: list[str] = field(default_factory=list)
     cap_drop: list[str] = field(default_factory=list)
     # None where the value is not in the file.
     env: dict[str, str | None] = field(default_factory=dict)
-    _ulimits: dict[str, tuple[int, int]] = field(default_factory=dict)
+    ulimits: dict[str, tuple[int, int]] = field(default_factory=dict)
     _volumes: list[str] = field(default_factory=list)
     _origins: dict[str, Origin] = field(default_factory=dict)
     _unknown: list[str] = field(default_factory=list)
@@ -79,6 +92,11 @@ class Draft:
     def cannot_tell(self, what: str, why: str) -> None:
         self._unknown.append(what)
         self.drop(f"cannot tell {what}: {why}")
+
+    def cannot_tell_ranks(self, why: str) -> None:
+        """It is no limit, so the gate still gives a verdict, for the ranks that it names."""
+        self.has_untold_ranks = True
+        self.drop(f"cannot tell the number of ranks: {why}")
 
     def parse(self, label: str, text: str, parser: Callable[[str], T]) -> T | None:
         """None, with a note, where only the running job knows the value."""
@@ -102,7 +120,7 @@ class Draft:
                 raise InputError(
                     f"the soft ulimit {name} is above the hard one", "Raise the hard one."
                 )
-            self._ulimits[name] = (soft, hard)
+            self.ulimits[name] = (soft, hard)
 
     def mount(
         self, target: str, origin: Origin = ELSEWHERE, *, writable: bool = True, host: bool = False
@@ -153,12 +171,13 @@ class Draft:
             path=self.path,
             selected=self.selected,
             shm=self._shm(),
+            has_default_shm=not self.shm,
             memory=self.memory or None,
             swap=self.swap,
             oom_killer=self.oom_killer,
             cpus=float(self.cpus) if self.cpus else None,
             pids=self.pids if self.pids and self.pids > 0 else None,
-            ulimits=self._ulimits,
+            ulimits=self.ulimits,
             cap_add=limits.cap_add or (),
             cap_drop=limits.cap_drop or (),
             seccomp=shown(self.seccomp),
@@ -172,7 +191,9 @@ class Draft:
             tmp=self.tmp or None,
             tmp_noexec=self.tmp_noexec,
             env=self._environment(),
+            stand_ins={k: v for k, v in self.stand_ins.items() if k not in self.env},
             gpus=self.gpus,
+            asks_for_gpus=self.asks_for_gpus,
             gpu_vendor=self.gpu_vendor,
             architecture=self.architecture,
             ranks=self.ranks or None,
@@ -182,7 +203,7 @@ class Draft:
         return replace(
             self._with_start(profile),
             unknown=_unique(self._unknown),
-            assumed=_unique(self._assumed),
+            assumed=_with_defaults_together(_unique(self._assumed)),
             dropped=_unique(self._dropped),
         )
 
@@ -262,13 +283,17 @@ class Draft:
     def _secrets(self) -> tuple[set[str], list[str]]:
         """The secret variables, and those of their values that are long enough to look for."""
         secrets = {n: v for n, v in self.env.items() if v and secrecy.is_secret(n, v)}
-        return set(secrets), [value for value in secrets.values() if len(value) >= 8][:100]
+        parts = (part for v in secrets.values() for part in (v, *secrecy.secrets_in(v)))
+        return set(secrets), [part for part in parts if len(part) >= 8 and "\0" not in part][:100]
 
     def _environment(self) -> dict[str, str]:
         secrets, long_secrets = self._secrets()
         kept = {}
         for name, value in self.env.items():
-            if not re.fullmatch(r"[A-Za-z_][\w.-]*", name) or secrecy.is_secret_value(name):
+            if "\0" in name:
+                sources = ", ".join(map(shown, unknown_sources(name)))
+                self.drop(f"the variables that come from {sources} are left out")
+            elif not re.fullmatch(r"[A-Za-z_][\w.-]*", name) or secrecy.is_secret_value(name):
                 self.drop("a variable with an unusable name is left out")
             elif value is None:
                 self.drop(f"the variable {name} is left out: its value is not in the file")
@@ -277,9 +302,22 @@ class Draft:
             elif "\0" in value:
                 sources = ", ".join(map(shown, unknown_sources(value)))
                 self.drop(f"the variable {name} is left out: it comes from {sources}")
+            elif _TEMPLATE.search(value):
+                self.drop(f"the variable {name} is left out: it comes from a template")
             else:
+                if _OPEN.fullmatch(value):
+                    self.assume(f"{name} is {shown(value)}, as written; --set fills that in")
                 kept[name] = value.encode(errors="replace").decode()
         return kept
+
+
+def _with_defaults_together(notes: tuple[str, ...]) -> tuple[str, ...]:
+    """A script may have dozens."""
+    names = [note.removesuffix(HAS_ITS_DEFAULT) for note in notes if note.endswith(HAS_ITS_DEFAULT)]
+    if len(names) < 4:
+        return notes
+    others = (note for note in notes if not note.endswith(HAS_ITS_DEFAULT))
+    return (*others, f"these are not set, so their defaults hold: {', '.join(names)}")
 
 
 def _unique(notes: Iterable[str]) -> tuple[str, ...]:

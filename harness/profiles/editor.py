@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from harness.profiles.profile import Edit
-from harness.profiles.tree import Node
+from harness.profiles.tree import Document, Node
 
 
 class Editor:
@@ -45,6 +45,13 @@ class Editor:
                 self.remove(*entries.having(key, name))
             else:
                 self.set_entry(entries, key, {key: name, "value": value})
+
+    def set_in_mapping(self, mapping: Node, variables: Mapping[str, str | None]) -> None:
+        for name, value in variables.items():
+            if value is None:
+                self.remove(mapping.child(name))
+            else:
+                self.set(mapping.child(name), value)
 
     def withdraw(self, node: Node) -> dict[str, Any]:
         """What was added to a mapping that is not in the file yet."""
@@ -86,8 +93,17 @@ class Editor:
 def _edit(verb: str, node: Node, contents: Any) -> Edit:
     syntax, name = node.document.syntax, node.document.name
     place = f"`{node.path}`" if node.path else "the top level"
-    text = "" if contents is None else _WRITERS[syntax](contents)
+    text = "" if contents is None else _WRITERS[syntax](_spelt(contents, node.document))
+    if syntax == "python" and verb == "add to" and not node.path:
+        place = "the arguments"
+        text = ",\n".join(f"{key}={json.dumps(value)}" for key, value in contents.items())
     return Edit(f"{verb} {place}" + (f" in {name}" if name else ""), text, syntax)
+
+
+def _spelt(contents: Any, document: Document) -> Any:
+    if isinstance(contents, dict):
+        return {document.spelling(key): _spelt(one, document) for key, one in contents.items()}
+    return [_spelt(one, document) for one in contents] if isinstance(contents, list) else contents
 
 
 class _Dumper(yaml.SafeDumper):
@@ -126,4 +142,4 @@ def _toml_pair(key: str, value: Any) -> str:
     return f"{name} = {json.dumps(value, ensure_ascii=False)}"
 
 
-_WRITERS = {"yaml": _yaml, "json": _json, "toml": _toml}
+_WRITERS = {"yaml": _yaml, "json": _json, "python": _json, "toml": _toml}

@@ -15,6 +15,9 @@ _ALIASES = {
     "kubernetes": ("k8s", "kube", "kubeflow", "eks", "gke", "aks"),
     "batch": ("awsbatch", "aws"),
     "azureml": ("azure", "aml"),
+    "sagemaker": ("awssagemaker",),
+    "vertex": ("vertexai",),
+    "skypilot": ("sky",),
     "tao": ("nvidiatao",),
     "slurm": ("sbatch", "srun"),
 }
@@ -43,6 +46,9 @@ _JOBS = {
         "command: train\ncompute: azureml:gpu\nresources: {instance_count: 1, $more}\n",
         f"docker_args: --read-only --security-opt {_FILTER} ",
     ),
+    "sagemaker": ('{"AlgorithmSpecification": {"TrainingImage": "IMAGE"}}\n', ""),
+    "vertex": ("workerPoolSpecs:\n- containerSpec: {imageUri: IMAGE}\n", ""),
+    "skypilot": ("resources: {image_id: 'docker:IMAGE'}\nrun: train\n", ""),
     "tao": ('{"Mounts": []}\n', ""),
     "slurm": ("#!/bin/bash\n#SBATCH --nodes=1\nsrun train\n", ""),
     "toml": ("ranks = 2\n$more\n", 'read_only = true\nseccomp = "unconfined"'),
@@ -69,6 +75,8 @@ _GPUS = {
         "json",
     ),
     "metaflow": Edit("add to `@batch` on the step `train`", "gpu=$count", "python"),
+    "vertex": Edit("add to the pool's `machineSpec`", "acceleratorCount: $count", "yaml"),
+    "skypilot": Edit("add to `resources`", "accelerators: TYPE:$count", "yaml"),
     "slurm": Edit(
         "add below the last #SBATCH line of the header", "#SBATCH --gres=gpu:$count", "sh"
     ),

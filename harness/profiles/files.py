@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from pathlib import Path
 
 from harness.core.errors import InputError
@@ -9,23 +10,43 @@ from harness.core.sizes import MIB, format_size
 
 LARGEST_FILE = MIB
 DEEPEST_NESTING = 50
+STANDARD_INPUT = Path("-")
+
+
+def title_of(path: Path) -> str:
+    return "standard input" if path == STANDARD_INPUT else str(path)
+
+
+def read_job_file(path: Path) -> str:
+    """Unlike a file that it names, it may be a pipe."""
+    if path == STANDARD_INPUT and (sys.stdin is None or os.isatty(0)):
+        raise InputError("nothing is piped to standard input", "Pipe the job file in, or name it.")
+    is_a_stream = path == STANDARD_INPUT or (os.path.exists(path) and path.is_fifo())
+    return _text_of(path) if is_a_stream else read_text(path)
 
 
 def read_text(path: Path) -> str:
+    if not os.path.isfile(path):
+        state = "is not a regular file" if os.path.exists(path) else "does not exist"
+        raise InputError(f"{path} {state}", "Name the file that starts your job.")
+    return _text_of(path.absolute() if path == STANDARD_INPUT else path)
+
+
+def _text_of(path: Path) -> str:
+    is_piped, title = path == STANDARD_INPUT, title_of(path)
     try:
-        if not path.is_file():
-            state = "is not a regular file" if path.exists() else "does not exist"
-            raise InputError(f"{path} {state}", "Name the file that starts your job.")
-        if path.stat().st_size > LARGEST_FILE:
-            raise InputError(
-                f"{path} is larger than {format_size(LARGEST_FILE)}",
-                "Save the training job in a file of its own.",
-            )
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
+        source = 0 if is_piped else path
+        with open(source, encoding="utf-8-sig", errors="replace", closefd=not is_piped) as file:
+            text = file.read(LARGEST_FILE + 1)
     except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}", "Check the path.") from None
+        raise InputError(f"cannot read {title}: {error.strerror}", "Check the path.") from None
+    if len(text) > LARGEST_FILE:
+        raise InputError(
+            f"{title} is larger than {format_size(LARGEST_FILE)}",
+            "Save the training job in a file of its own.",
+        )
     if "\0" in text:
-        raise InputError(f"{path} is not UTF-8 text", "Save it as UTF-8.")
+        raise InputError(f"{title} is not UTF-8 text", "Save it as UTF-8.")
     return text
 
 

@@ -27,12 +27,16 @@ class Computed:
 
 
 COMPUTED = Computed()
+# As the value of a name: a class that only holds its keywords. They are folded to a dict, with
+# the name of the class under KIND.
+RECORD = Computed()
+KIND = "class"
 
 
 def arithmetic(expression: str) -> int | None:
     try:
         value = fold(ast.parse(expression.strip(), mode="eval").body, {})
-    except (SyntaxError, ValueError):
+    except (SyntaxError, ValueError, MemoryError):
         return None
     return value if type(value) is int else None
 
@@ -73,13 +77,27 @@ def _value(node: ast.expr, constants: Mapping[str, Any], inner: Callable[[ast.ex
             return list(map(inner, items))
         case ast.Dict(keys, values):
             return mapping([key and inner(key) for key in keys], list(map(inner, values)))
-    return _call(node, inner)
+    return _call(node, constants, inner)
 
 
-def _call(node: ast.expr, inner: Callable[[ast.expr], Any]) -> Any:
+def callee(call: ast.Call) -> str:
+    return getattr(call.func, "attr", None) or getattr(call.func, "id", "")
+
+
+def keywords(call: ast.Call, constants: Mapping[str, Any]) -> dict[Any, Any]:
+    return _keywords(call.keywords, lambda value: fold(value, constants))
+
+
+def _keywords(given: list[ast.keyword], inner: Callable[[ast.expr], Any]) -> dict[Any, Any]:
+    return mapping([keyword.arg for keyword in given], [inner(one.value) for one in given])
+
+
+def _call(node: ast.expr, constants: Mapping[str, Any], inner: Callable[[ast.expr], Any]) -> Any:
     match node:
-        case ast.Call(ast.Name("dict"), [], keywords):
-            return mapping([k.arg for k in keywords], [inner(k.value) for k in keywords])
+        case ast.Call(_, _, given) if constants.get(callee(node)) is RECORD:
+            return {KIND: callee(node)} | _keywords(given, inner)
+        case ast.Call(ast.Name("dict"), [], given):
+            return _keywords(given, inner)
         case ast.Call(ast.Name(name), arguments, []):
             return _FUNCTIONS[name](*(_scalar(inner(argument)) for argument in arguments))
     return COMPUTED

@@ -3,30 +3,30 @@
 import ast
 import json
 import math
-import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from harness.core.errors import InputError
 from harness.core.sizes import MIB
-from harness.profiles import docker_options, folding, nodes, pods, start, values
+from harness.profiles import docker_options, folding, nodes, pods, python_source, start, values
 from harness.profiles.draft import Draft, is_shm
-from harness.profiles.files import too_deep
 from harness.profiles.folding import COMPUTED
 from harness.profiles.job import Job
+from harness.profiles.launch import applying
+from harness.profiles.launch.following import Launch
 from harness.profiles.profile import ELSEWHERE, SCRATCH, Change, Edit, Inexpressible, Profile
 from harness.profiles.tree import Document, Node, from_plain
 
 _COMPUTE = ("batch", "kubernetes")
 _DEFAULTS = {"cpu": 1, "memory": 4096}
+_PER_NODE = ("nproc_per_node", "nproc-per-node")
 _MEGABYTE = 1_000_000
-_RUNNING = values.unknown("code that would have to run")
 
 Arguments = dict[Any, Any]
 
 
 def jobs(text: str) -> list[Job]:
-    module = _parse(text)
+    module = python_source.parse(text)
     aliases = {
         alias.asname: alias.name
         for node in module.body
@@ -34,60 +34,34 @@ def jobs(text: str) -> list[Job]:
         for alias in node.names
         if alias.asname
     }
-    constants = _constants(module.body, {})
+    constants = python_source.constants(module.body, {})
     steps = []
     for flow in (node for node in module.body if isinstance(node, ast.ClassDef)):
-        scope = _constants(flow.body, constants)
+        scope = python_source.constants(flow.body, constants)
         functions = [node for node in flow.body if isinstance(node, ast.FunctionDef)]
         parallel = {k: n for one in functions for k, n in _parallel(one, constants).items()}
         for function in functions:
             decorators = dict(_decorator(d, scope, aliases) for d in function.decorator_list)
+            wrapped = dict(_decorator(d, scope, aliases) for d in _wrapped(function))
             if "step" in decorators:
-                steps.append(Step(function.name, decorators, parallel.get(function.name)))
+                steps.append(Step(function.name, wrapped | decorators, parallel.get(function.name)))
+                steps[-1].wrapped = [name for name in wrapped if name not in decorators]
+                steps[-1].per_node = _per_node(function, scope)
     return [step for step in steps if step.asks_for_resources] or list(steps)
 
 
-def _parse(text: str) -> ast.Module:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # the flow's style is not our business
-            return ast.parse(text)
-    except SyntaxError as error:
-        raise InputError(f"it is not valid Python at line {error.lineno}", "Correct it.") from None
-    except (RecursionError, MemoryError):  # how the parser refuses deep nesting
-        raise too_deep() from None
-
-
-def _constants(body: list[ast.stmt], outer: Mapping[str, Any]) -> dict[str, Any]:
-    found = dict(outer)
-    for statement in body:
-        match statement:
-            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value):
-                found[name] = folding.fold(value, found) if value else COMPUTED
-            case ast.FunctionDef() | ast.ClassDef():
-                pass
-            case _:
-                found |= dict.fromkeys(_changed_names(statement), COMPUTED)
-    return found
-
-
-def _changed_names(statement: ast.stmt) -> set[str]:
-    """Under an `if`, say, or by `ENV.update(...)`."""
-    names = set()
-    for node in ast.walk(statement):
-        match node:
-            case ast.Name(name, ast.Store()) | ast.Subscript(ast.Name(name), _, ast.Store()):
-                names.add(name)
-            case ast.Attribute(ast.Name(name), "update" | "pop" | "setdefault" | "append"):
-                names.add(name)
-    return names
+def _wrapped(function: ast.FunctionDef) -> list[ast.Call]:
+    """Metaflow's decorators that are handed to one of the user's, as in `@maybe(batch(...))`."""
+    inner = (one for d in function.decorator_list if isinstance(d, ast.Call) for one in d.args)
+    known = (*_COMPUTE, "resources", "environment")
+    return [one for one in inner if isinstance(one, ast.Call) and folding.callee(one) in known]
 
 
 def _parallel(function: ast.FunctionDef, constants: Mapping[str, Any]) -> dict[str, int | None]:
     """The count for STEP, if this step ends in `self.next(self.STEP, num_parallel=N)`."""
     match function.body[-1]:
         case ast.Expr(ast.Call(_, [ast.Attribute(_, step)], [ast.keyword("num_parallel", value)])):
-            count = folding.fold(value, _constants(function.body, constants))
+            count = folding.fold(value, python_source.constants(function.body, constants))
             return {step: nodes.fewest(_text(count))}
     return {}
 
@@ -95,21 +69,35 @@ def _parallel(function: ast.FunctionDef, constants: Mapping[str, Any]) -> dict[s
 def _decorator(
     node: ast.expr, constants: Mapping[str, Any], aliases: Mapping[str, str]
 ) -> tuple[str, Arguments]:
-    keywords = node.keywords if isinstance(node, ast.Call) else []
-    callee = node.func if isinstance(node, ast.Call) else node
-    name = getattr(callee, "attr", None) or getattr(callee, "id", "")
-    folded = [folding.fold(keyword.value, constants) for keyword in keywords]
-    return aliases.get(name, name), folding.mapping([keyword.arg for keyword in keywords], folded)
+    call = node if isinstance(node, ast.Call) else ast.Call(node, [], [])
+    name = folding.callee(call)
+    return aliases.get(name, name), folding.keywords(call, constants)
+
+
+def _per_node(function: ast.FunctionDef, constants: Mapping[str, Any]) -> str | None:
+    """What the step tells torchrun, through `current.torch.run` or a command of its own."""
+    scope = python_source.constants(function.body, constants)
+    for node in ast.walk(function):
+        match node:
+            case ast.keyword("nproc_per_node", value):
+                return _text(folding.fold(value, scope))
+            case ast.Dict(keys, items):
+                for key, item in zip(keys, items, strict=True):
+                    if isinstance(key, ast.Constant) and key.value in _PER_NODE:
+                        return _text(folding.fold(item, scope))
+    return None
 
 
 def _text(value: Any) -> str:
     if isinstance(value, str | int | float):
         return str(value)
-    return _RUNNING
+    return python_source.RUNNING
 
 
 class Step(Job):
     platform = "metaflow"
+    per_node: str | None = None
+    wrapped: Sequence[str] = ()
 
     def __init__(self, name: str, decorators: dict[str, Arguments], count: int | None) -> None:
         self.name = name
@@ -142,6 +130,8 @@ class Step(Job):
     def read(self, draft: Draft) -> None:
         if all(kind in self._decorators for kind in _COMPUTE):
             raise InputError(f"the step {self.name} has @batch and @kubernetes", "Keep one.")
+        for name in self.wrapped:
+            draft.assume(f"the decorator that is given {name}(...) applies it")
         if not self._compute:
             draft.assume("the run adds `--with batch`; without it nothing is imposed")
         draft.shm = int(self._amount(draft, "shared_memory", _whole) or 0) * MIB
@@ -158,6 +148,12 @@ class Step(Job):
             )
         self._read_environment(draft)
         self._read_start(draft)
+
+    def launch(self, draft: Draft) -> Launch:
+        if self.per_node is None and "torchrun" not in self._decorators:
+            return super().launch(draft)
+        count = [f"--nproc-per-node={self.per_node}"] if self.per_node else []
+        return applying.of_container(["torchrun", *count], draft)
 
     def _read_start(self, draft: Draft) -> None:
         """Metaflow writes the command: a pod's `command`, or the CMD of a Batch job."""

@@ -1,7 +1,6 @@
 """How many nodes a job has. It is no limit, so a count that cannot be read is no error."""
 
 import re
-from collections.abc import Iterable
 
 from harness.core.errors import InputError
 from harness.profiles.tree import Node
@@ -9,7 +8,6 @@ from harness.profiles.tree import Node
 _COUNT = r"[1-9][0-9]{0,8}"
 # A range is MIN-MAX or a list for Slurm, and MIN:MAX for torchrun.
 _FEWEST = re.compile(rf"({_COUNT})(?:[-,:][0-9]+)*")
-_NNODES = re.compile(r"""(?<!\S)--nnodes[= ]+["']?([^\s"']+)""")
 
 
 def is_count(text: str) -> bool:
@@ -19,11 +17,6 @@ def is_count(text: str) -> bool:
 def fewest(text: str) -> int | None:
     match = _FEWEST.fullmatch(text)
     return int(match[1]) if match else None
-
-
-def in_command(words: Iterable[str]) -> int | None:
-    match = _NNODES.search(" ".join(" ".join(words)[:10_000].split()))
-    return fewest(match[1]) if match else None
 
 
 def at(owner: Node, path: str, default: int | None = None) -> int | None:

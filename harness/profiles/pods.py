@@ -4,15 +4,18 @@ import re
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from decimal import Decimal
 from typing import TypeVar
 
 from harness.core.errors import InputError
-from harness.profiles import nodes, pod_placement, start, values
+from harness.inside.secrecy import shown
+from harness.profiles import pod_placement, start, values
 from harness.profiles.draft import SHM, Draft, is_shm
 from harness.profiles.editor import Editor
 from harness.profiles.job import Job
-from harness.profiles.launchers import ranks_of
+from harness.profiles.launch import applying, programs
+from harness.profiles.launch.following import Launch
 from harness.profiles.profile import (
     DEFAULT_FILTER,
     ELSEWHERE,
@@ -28,6 +31,7 @@ from harness.profiles.variables import concealed
 
 T = TypeVar("T")
 
+_HOLDS_ROLES = re.compile("[Rr]eplicaSpecs$")
 _GPU = re.compile(r"(nvidia|amd)\.com/(gpu.*|mig-.*)")
 ARCHITECTURE_LABELS = ("kubernetes.io/arch", "beta.kubernetes.io/arch")
 _REQUIRED = "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms"
@@ -46,7 +50,7 @@ def pods_in(node: Node, role: str) -> Iterator[tuple[str, Node]]:
     elif isinstance(node.value, dict):
         for key, child in node.value.items():
             if key != "versions":  # a CustomResourceDefinition's schema
-                yield from pods_in(child, key if str(node.key).endswith("ReplicaSpecs") else role)
+                yield from pods_in(child, key if _HOLDS_ROLES.search(str(node.key)) else role)
     elif isinstance(node.value, list):
         for child in node.value:
             named = child.has("name", "groupName")
@@ -85,7 +89,12 @@ class Container(Job):
         self._pods = pods
         self._containers = containers
         self._cluster = cluster
-        self.per_node = containers[0]["nprocPerNode"]
+        self.image = start.text_at(self._own("image"))
+        # What an operator adds: the ranks that it has room for on a node, its variables, and the
+        # container whose mpirun starts the ranks in this one.
+        self.slots: int | None = None
+        self.provided: dict[str, str] = {}
+        self.launcher: Container | None = None
 
     def _resources(self) -> list[Node]:
         return [container["resources"] for container in self._containers]
@@ -117,26 +126,51 @@ class Container(Job):
     def read(self, draft: Draft) -> None:
         draft.memory = self._read_limit(draft, "memory", values.whole_quantity)
         draft.cpus = float(self._read_limit(draft, "cpu", values.quantity) or 0)
-        limits = ChainMap(*(node["limits"].mapping for node in self._resources()))
-        cards = {
-            k: draft.take(n, values.whole_quantity) for k, n in limits.items() if _GPU.match(k)
-        }
-        draft.gpus = sum(filter(None, cards.values()))
-        for name in (name for name, count in cards.items() if count != 0):
-            draft.gpu_vendor = "amd" if name.startswith("amd") else "nvidia"
+        asked = self._read_gpus(draft)
         self._read_mounts(draft)
         self.read_security(draft)
         self._read_environment(draft)
-        command = [*self._own("command").items, *self._own("args").items]
-        stated = self.per_node.text
-        draft.ranks = ranks_of(
-            [*(word.text for word in command), f"--nproc-per-node={stated}"], one_node=False
-        )
-        draft.nodes = nodes.in_command(word.text for word in command)
+        draft.slots, draft.provided = self.slots, dict(self.provided)
         draft.assume("ulimits and the limit on processes are the node's, and are not imposed")
         self._read_start(draft)
-        asked = next((name for name, count in cards.items() if count != 0), None)
         draft.scheduling = pod_placement.read(self._pods, asked)
+        document = self._containers[-1].document
+        for note in document.notes:
+            draft.assume(note)
+        for key in document.repeats:
+            draft.assume(f"{key} is written twice, and the last counts, as for kubectl")
+
+    def _read_gpus(self, draft: Draft) -> str | None:
+        """Returns the name of the resource."""
+        sides = (
+            node[side].mapping for side in ("limits", "requests") for node in self._resources()
+        )
+        devices = {name: node for name, node in ChainMap(*sides).items() if "/" in name}
+        cards = {
+            k: draft.take(v, values.whole_quantity) for k, v in devices.items() if _GPU.match(k)
+        }
+        draft.gpus = sum(filter(None, cards.values()))
+        for name in sorted(devices.keys() - cards.keys()):
+            draft.refuse(f"the resource {shown(name)}")
+        if not cards and any(node["claims"] for node in self._resources()):
+            draft.cannot_tell("the GPUs", "a resource claim may hold some")
+        asked = next((name for name, count in cards.items() if count != 0), None)
+        if asked:
+            draft.gpu_vendor = "amd" if asked.startswith("amd") else "nvidia"
+        return asked
+
+    def launch(self, draft: Draft) -> Launch:
+        if self.launcher is None:
+            return super().launch(draft)
+        other = Draft(self.platform, draft.path)
+        self.launcher.read(other)
+        draft.assume("the launcher's command starts the ranks; the one shown here is the worker's")
+        launch = self.launcher.launch(other)
+        # Of the launcher's own variables, the ranks get only those that mpirun passes on.
+        stage = launch.stage(programs.MPIRUN, programs.HOROVODRUN)
+        named = {text.partition("=")[0] for text in stage.every("x|g?env")} if stage else set()
+        passed = {k: v for k, v in launch.env.items() if k in named or k.startswith("OMPI_MCA_")}
+        return replace(launch, env={**applying.of_container([], draft).env, **passed}, ulimits={})
 
     def _start(self, key: str) -> Node:
         return self._own(key)
@@ -187,6 +221,10 @@ class Container(Job):
             draft.mount(
                 path, SCRATCH if scratch else ELSEWHERE, writable=writable, host=not scratch
             )
+            if volume is not None and volume.has("configMap"):
+                for key, node in (self._cluster.config(volume["configMap"]) or {}).items():
+                    is_alone = mount["subPath"].text == key
+                    draft.files[path if is_alone else f"{path}/{key}"] = start.text_at(node)
             if is_shm(path):
                 self._read_shm(draft, mount, volume)
             elif path == "/tmp" and volume is not None and scratch:

@@ -1,5 +1,6 @@
 """The limits and environment of the user's production job, and a change to them."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -28,6 +29,23 @@ SCRATCH: Final = Origin("scratch")
 VOLUME: Final = Origin("volume")
 ELSEWHERE: Final = Origin("elsewhere")
 
+# How the name of an unknown setting ends. What comes before may be the user's own words.
+_SETTINGS = {
+    "gpus": r"gpus?|GPUs|\[GPU\]\.value|devices\[\d+\]\.count|gres|--gpus-per-\w+",
+    "shm": r"shm|shm[-_]size|sharedMemorySize|shared_memory|sizeLimit|IPC mode",
+    "memory": r"(?<!shared_)memory( limit)?|mem_limit|\[MEMORY\]\.value|--mem(-per-\w+)?",
+    "cpus": r"cpus?|\[VCPU\]\.value|--cpus-per-\w+|--ntasks[\w-]*|cpu[-_]quota|cpuset",
+    "pids": r"pids([-_]limit)?",
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    """What a profile was read from, kept for its fixes. It holds secrets, and is never shown."""
+
+    text: str = field(default="", repr=False)
+    supplied: Mapping[str, str] = field(default_factory=dict, repr=False)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Profile:
@@ -39,6 +57,8 @@ class Profile:
     selected: str | None = None
     # HOST stands for any shm that the file does not bound.
     shm: int | Literal["host"]
+    # Whether that is the runtime's 64 MiB, for want of anything in the file.
+    has_default_shm: bool = field(default=False, compare=False)
     memory: int | None = None
     # On top of memory, and only where the file grants it in so many words. -1 is unlimited.
     swap: int = 0
@@ -70,7 +90,11 @@ class Profile:
     # Whether nothing on that tmpfs can be run or loaded.
     tmp_noexec: bool = False
     env: Mapping[str, str] = field(default_factory=dict)
+    # Variables that the gate sets in place of something of the platform's: the value, and why.
+    stand_ins: Mapping[str, tuple[str, str]] = field(default_factory=dict, compare=False)
     gpus: int | Literal["all"] = 0
+    # False where the job only gets those that its node happens to have.
+    asks_for_gpus: bool = True
     # Whose GPUs those are, where the file says.
     gpu_vendor: Literal["nvidia", "amd"] | None = None
     # As an image's manifest spells it, such as "amd64" or "arm64", where the file says.
@@ -90,6 +114,16 @@ class Profile:
     unknown: tuple[str, ...] = ()
     assumed: tuple[str, ...] = ()
     dropped: tuple[str, ...] = ()
+    source: Source = field(default=Source(), compare=False)
+
+    @property
+    def needs_gpus(self) -> bool:
+        return bool(self.gpus) and self.asks_for_gpus
+
+    def unknown_of(self, limit: str) -> list[str]:
+        """Those of `unknown` that would set this field."""
+        ending = re.compile(rf"({_SETTINGS[limit]})( in @\w+)?$")
+        return list(filter(ending.search, self.unknown))
 
 
 # For a command that was given no job file.

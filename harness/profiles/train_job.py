@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from harness.inside.secrecy import shown
-from harness.profiles import nodes
+from harness.profiles import nodes, start, values
 from harness.profiles.draft import Draft
 from harness.profiles.editor import Editor
 from harness.profiles.pods import Cluster, Container, pods_in
@@ -13,6 +13,7 @@ from harness.profiles.tree import Node, first
 
 RUNTIMES = ("TrainingRuntime", "ClusterTrainingRuntime")
 TRAINER = "node"
+_POLICIES = ("torch", "mpi")
 
 
 class TrainJob(Container):
@@ -28,8 +29,11 @@ class TrainJob(Container):
         # Where the file has no such pod or container, a change to them starts from nothing.
         self._new_pod, self._new_container = (Node(job.document, value={}) for _ in range(2))
         super().__init__(pods or [self._new_pod], containers or [self._new_container], cluster)
-        stated = (item["spec.mlPolicy.torch.numProcPerNode"] for item in runtimes)
-        self.per_node = first(self._spec["trainer.numProcPerNode"], *stated)
+        policies = [item["spec.mlPolicy"] for item in runtimes[:1]]
+        stated = (policy[f"{kind}.numProcPerNode"] for policy in policies for kind in _POLICIES)
+        self._per_node = start.text_at(first(self._spec["trainer.numProcPerNode"], *stated))
+        self._is_mpi = any(policy.has("mpi") for policy in policies)
+        self.whole = job
         default = nodes.at(runtimes[0], "spec.mlPolicy.numNodes") if runtimes else None
         self.nodes = nodes.at(self._spec, "trainer.numNodes", default)
 
@@ -44,8 +48,9 @@ class TrainJob(Container):
                 yield job["template.spec.template.spec"]
 
     def _resources(self) -> list[Node]:
-        own = self._spec["trainer.resourcesPerNode"]
-        return [own, *super()._resources()]
+        """Before Trainer 2.3 the job's replace the runtime's whole, so a fix never starts them."""
+        own, inherited = self._spec["trainer.resourcesPerNode"], super()._resources()
+        return [own] if own or not any(inherited) else list(filter(None, inherited))
 
     def _env_lists(self) -> list[Node]:
         return [self._spec["trainer.env"], *super()._env_lists()]
@@ -58,6 +63,37 @@ class TrainJob(Container):
         if not self._runtime:
             runtime = f"the runtime {shown(self._runtime_name)}"
             draft.assume(f"{runtime} adds no volume or limit; append it to the file if it does")
+        elif self._spec["trainer.resourcesPerNode"] and any(super()._resources()):
+            draft.assume("resourcesPerNode replaces the runtime's resources, as before Trainer 2.3")
+        self._read_ranks(draft)
+
+    def _read_ranks(self, draft: Draft) -> None:
+        """What the operator tells torchrun, or writes into mpirun's hostfile."""
+        gpus = draft.gpus if isinstance(draft.gpus, int) else 0
+        text = self._per_node or "auto"
+        if self._is_mpi:
+            is_default = not self._spec["trainer.numProcPerNode"] and text in ("auto", "1")
+            draft.slots = (gpus or 1) if is_default else nodes.fewest(text)
+            return
+        if text == "cpu" or (text == "auto" and not gpus):
+            resources = self._resources()[0]
+            cpus = draft.take(
+                first(resources["requests.cpu"], resources["limits.cpu"]), values.whole_quantity
+            )
+            text = str(cpus or 1)
+        draft.provided["PET_NPROC_PER_NODE"] = text
+        draft.provided["PET_NNODES"] = str(self.nodes or start.UNKNOWN)
+        # With no command of its own, the job has the runtime's, which is torchrun.
+        if self._per_node or not draft.entrypoint:
+            draft.slots = nodes.fewest(text) or gpus or None
+
+    def _write_limit(self, editor: Editor, resource: str, value: str) -> None:
+        if not self._runtime and not self._spec["trainer.resourcesPerNode"]:
+            raise Inexpressible(
+                "a new resourcesPerNode would replace the resources of the runtime, GPUs and all, "
+                "and the runtime is not in this file"
+            )
+        super()._write_limit(editor, resource, value)
 
     def _write(self, editor: Editor, profile: Profile, change: Change) -> None:
         super()._write(editor, profile, change)

@@ -15,6 +15,7 @@ import yaml
 from harness.core.errors import InputError
 from harness.inside.secrecy import shown
 from harness.profiles.files import DEEPEST_NESTING, too_deep
+from harness.profiles.invisible import INVISIBLE, name_of
 from harness.profiles.values import unknown
 
 MOST_VALUES = 200_000
@@ -30,6 +31,21 @@ class Document:
     # Names the document or file in an edit, where there are several.
     name: str = ""
     expand: Callable[[str], str] = str
+    # Where it starts, if it is a part of a Python file.
+    line: int = 0
+    # Whether a key is written Memory where it is looked up as memory, as in CloudFormation.
+    capitalises: bool = False
+    # The keys that are written twice, of which the last counts, and what reading it assumes.
+    repeats: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def spelling(self, key: str) -> str:
+        return key[:1].upper() + key[1:] if self.capitalises else key
+
+    def refuse_repeats(self) -> None:
+        """Only kubectl takes them."""
+        if self.repeats:
+            raise _twice(self.repeats[0])
 
 
 @dataclass(eq=False, repr=False)
@@ -54,12 +70,13 @@ class Node:
         return node
 
     def child(self, key: str) -> "Node":
-        if key in self.mapping:
+        if (key := self.document.spelling(key)) in self.mapping:
             return self.mapping[key]
         return self._absent.setdefault(key, Node(self.document, self, key, written=False))
 
     def has(self, *keys: str) -> bool:
-        return isinstance(self.value, dict) and any(key in self.value for key in keys)
+        spellings = map(self.document.spelling, keys)
+        return isinstance(self.value, dict) and any(key in self.value for key in spellings)
 
     @property
     def mapping(self) -> dict[str, "Node"]:
@@ -72,6 +89,12 @@ class Node:
         if self.value is None or isinstance(self.value, list):
             return [item for item in self.value or () if item]
         raise self._wrong("a list")
+
+    @property
+    def children(self) -> list["Node"]:
+        if isinstance(self.value, dict):
+            return [*self.value.values()]
+        return self.items if isinstance(self.value, list) else []
 
     @property
     def one_or_more(self) -> list["Node"]:
@@ -118,7 +141,9 @@ def first(*nodes: Node) -> Node:
 
 
 def unrendered() -> InputError:
-    return InputError("it is a template", "Render it first, with `helm template` for a chart.")
+    return InputError(
+        "it is a template", "Render it first: `helm template CHART | ddp-harness profile -`."
+    )
 
 
 def load_yaml(text: str) -> list[Node]:
@@ -197,9 +222,13 @@ def _yaml_mapping(source: yaml.Node, node: Node, seen: dict[int, Node]) -> dict[
         if key.tag == _MERGE:
             for base in child.items if isinstance(child.value, list) else [child]:
                 merged = base.mapping | merged
-        elif key.value in own:
-            raise _twice(f"{child.path} (line {key.start_mark.line + 1})")
         else:
+            line = key.start_mark.line + 1
+            if odd := INVISIBLE.search(key.value):
+                cause = f"a key on line {line} has {name_of(odd[0])}"
+                raise InputError(cause, "Take it out, or type a plain space.")
+            if key.value in own and len(node.document.repeats) < 5:
+                node.document.repeats.append(f"{child.path} (line {line})")
             own[key.value] = child
     return merged | own
 

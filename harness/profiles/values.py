@@ -25,6 +25,15 @@ def unknown_sources(text: str) -> list[str]:
     return list(dict.fromkeys(text.split("\0")[1::2]))
 
 
+def unknown_variables(*names: str) -> dict[str, str]:
+    return {name: unknown(f"${name}") for name in names}
+
+
+def as_placeholders(text: str) -> str:
+    """For a text that is to be read as a file in its turn."""
+    return re.sub("\0[^\0]*\0", "${...}", text)
+
+
 def matching(pattern: str, text: str, rule: str, flags: int = 0) -> re.Match[str]:
     if match := re.fullmatch(pattern, text.strip(), flags | re.ASCII):
         return match

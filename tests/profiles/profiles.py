@@ -13,9 +13,14 @@ KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 SAMPLES = {file.name: file.read_text() for file in Path(__file__).parent.glob("samples/*.*")}
 
 
-def read(text, select=None, name="job"):
+def table(*rows):
+    """Of a file, and what `check` expects of it."""
+    return pytest.mark.parametrize(("text", "expected"), rows, ids=range(len(rows)))
+
+
+def read(text, select=None, name="job", settings=()):
     Path(name).write_text(textwrap.dedent(text))
-    return read_profile(Path(name), select)
+    return read_profile(Path(name), select, settings)
 
 
 def check(text, expected, select=None):

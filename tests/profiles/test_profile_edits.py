@@ -51,6 +51,10 @@ TAO = "memory pids cpus cap_add uneven"
 SLURM = "shm pids cap_add user tmp"
 LIMITED = "resources: {limits: {memory: 16Gi}}"
 EKS = {"podProperties": {"containers": [{"name": "c", "resources": {"limits": {"cpu": "2"}}}]}}
+STACK = """\
+Resources:
+  Fit: {Type: "AWS::Batch::JobDefinition", Properties: {ContainerProperties: {Memory: 8192}}}
+"""
 # Each file, and the changes that its platform cannot express.
 FILES = {
     "docker": (SAMPLES["train.sh"], ""),
@@ -85,6 +89,8 @@ FILES = {
         BATCH,
     ),
     "batch-eks": (json.dumps({"eksProperties": EKS}), KUBERNETES),
+    "batch-stack": (STACK, BATCH),
+    "skypilot": ("resources: {image_id: 'docker:x'}\nenvs: {NCCL_DEBUG: INFO}\nrun: go\n", ""),
     "metaflow": (SAMPLES["flow.py"], f"{METAFLOW} cpus user"),
     "metaflow-bare": (flow(), f"{METAFLOW} cpus user"),
     "metaflow-host": (flow("batch(host_volumes=['/dev/shm'])"), f"{METAFLOW} cpus user"),
@@ -206,6 +212,25 @@ def test_what_a_platform_cannot_say(text, change, sentence):
     with pytest.raises(Inexpressible) as refusal:
         write_change(read(text), change)
     assert str(refusal.value) == sentence
+
+
+WITH_GPUS = RUNTIME.replace(
+    "  env: [", "  resources: {limits: {nvidia.com/gpu: 8}}\n                      env: ["
+)
+NO_RESOURCES = TRAIN_JOB.partition("    resourcesPerNode")[0]
+
+
+def test_a_fix_leaves_a_train_job_the_gpus_of_its_runtime():
+    before, now = after(NO_RESOURCES + WITH_GPUS, Change(memory=GIB))
+    assert (before.gpus, now.gpus, now.memory) == (8, 8, GIB)
+    assert "resourcesPerNode" not in before.path.read_text()
+    with pytest.raises(Inexpressible, match="GPUs and all"):
+        write_change(read(NO_RESOURCES), Change(memory=GIB))
+
+
+def test_a_train_jobs_resources_take_the_place_of_its_runtimes():
+    found = read(TRAIN_JOB.replace(", nvidia.com/gpu: 2", "") + WITH_GPUS)
+    assert (found.gpus, found.memory) == (0, 16 * GIB)
 
 
 def test_fargate_gets_the_next_size_that_it_offers():

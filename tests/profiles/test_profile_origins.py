@@ -121,9 +121,9 @@ OTHERS = [
     (sbatch("--container-mounts=/x:/a:ro"), "/x"),
     (sbatch("--container-mounts=tmpfs:/a"), "scratch"),
     (sbatch("--container-mounts=$SCRATCH:/a"), "elsewhere"),
-    (sbatch("-N 1", "apptainer exec --bind /a t.sif true"), "/a"),
-    (sbatch("-N 1", "apptainer exec -B $PWD/x:/a t.sif true"), "x"),
-    (sbatch("--chdir /y", "apptainer exec -B x:/a t.sif true"), "elsewhere"),
+    (sbatch("-N 1", "apptainer exec --pwd /a --bind /a t.sif true"), "/a"),
+    (sbatch("-N 1", "apptainer exec --pwd /a -B $PWD/x:/a t.sif true"), "x"),
+    (sbatch("--chdir /y", "apptainer exec --pwd /a -B x:/a t.sif true"), "elsewhere"),
     ('volumes = ["/a"]', "elsewhere"),
     (in_toml('kind = "host", path = "x"'), "project/x"),
     (in_toml('kind = "scratch"'), "scratch"),
@@ -132,7 +132,8 @@ OTHERS = [
 
 @pytest.mark.parametrize(("text", "expected"), [*DOCKER, *COMPOSE, *CLUSTERS, *OTHERS])
 def test_origin(text, expected):
-    assert read(text, name="project/job").origins == {"/a": origin(expected)}
+    own_tmp = {"/tmp": origin("scratch")} if "apptainer" in text else {}
+    assert read(text, name="project/job").origins == {"/a": origin(expected), **own_tmp}
 
 
 @pytest.mark.parametrize("name", SAMPLES)

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 from profiles import (
@@ -23,6 +24,7 @@ from profiles import (
     run,
     sbatch,
     service,
+    table,
     tao,
 )
 
@@ -39,10 +41,6 @@ ALL_PLATFORMS = {
     "train.sbatch": "slurm",
     "profile.toml": "toml",
 }
-
-
-def table(*rows):
-    return pytest.mark.parametrize(("text", "expected"), rows, ids=range(len(rows)))
 
 
 @pytest.mark.parametrize(("sample", "platform"), ALL_PLATFORMS.items())
@@ -89,6 +87,15 @@ def test_a_sample_is_known_by_its_content_however_it_is_saved(sample, platform):
     (run("`\n--shm-size 1g `\n"), "PowerShell"),
     (run("--rm `# why` \\\n--shm-size 1g"), {"shm": GIB, "dropped": ()}),
     ("NV_GPU=0,1 nvidia-docker run trainer:1", {"gpus": 2}),
+    ("NV_GPU=$G nvidia-docker run trainer:1", {"gpus": 0, "dropped": "cannot tell the GPUs"}),
+    (
+        "podman run --read-only -u 7 trainer:1",
+        {"pids": 2048, "volumes": ("/tmp",), "stand_ins": {"USER": ANY}},
+    ),
+    (
+        "podman run --read-only --read-only-tmpfs=false --pids-limit 0 -u 7 --passwd=false x",
+        {"pids": None, "volumes": (), "stand_ins": {}},
+    ),
     ("podman run --device nvidia.com/gpu=all trainer:1", {"gpus": "all"}),
     ("/usr/bin/docker --context lab container run -m 1g trainer:1", {"memory": GIB}),
     ("docker run trainer:1 mpirun -np 4 python t.py --memory 1g", {"memory": None, "ranks": 4}),
@@ -109,7 +116,7 @@ def test_docker_run(text, expected):
     (run("-u `id -u`:$(id -g) -v $(pwd):/w -m 1g"), {"user": "1000:1000", "memory": GIB}),
     (run("-e 'A=$B' -e \"C=\\$D\" -e E=#f"), {"env": {"A": "$B", "C": "$D", "E": "#f"}}),
     ("if x; then S=1g; else S=2g; fi\n" + run("-m $S"), {"dropped": "cannot tell --memory"}),
-    ("S=1g\n[ -n $BIG ] && S=2g\n" + run("-m $S"), {"dropped": "cannot tell --memory"}),
+    ("S=1g\n[ -f big ] && S=2g\n" + run("-m $S"), {"dropped": "cannot tell --memory"}),
     ("S=1g\ncase $1 in -m) S=$2;; esac\n" + run("-m $S"), {"memory": GIB, "assumed": "default"}),
     ("O=(-m 1g)\nif x; then O+=(--gpus 1); fi\n" + run("${O[@]}"), {"gpus": 1, "memory": GIB}),
     ("S=1g\nfor S in 2g 3g; do\n" + run("-m $S") + "done", {"dropped": "cannot tell --memory"}),
@@ -120,7 +127,7 @@ def test_docker_run(text, expected):
     ("main() {\n  local m=1g\n" + run("-m $m") + "}\nmain", {"memory": GIB}),
     ("docker run $EXTRA_ARGS -m 1g $IMAGE -m x", {"memory": GIB, "dropped": "$EXTRA_ARGS"}),
     ("export A=1\nB=2\nC=3 " + run("-e A -e B -e C"), {"env": {"A": "1", "C": "3"}}),
-    (". ./site.sh\n" + run(""), {"assumed": "line 1 sources"}),
+    (". ./site.sh\n" + run(""), {"assumed": "site.sh, which the script sources, is not read"}),
     (run("-e 'A=b"), "still open at line 1"),
     (run("-m 1g") + run("-m 2g"), "--select: line-1, line-2"),
     (run("--name db") + run("--name train -m 1g"), {"memory": GIB, "selected": "train"}),
@@ -195,6 +202,13 @@ def test_compose_reads_the_files_and_variables_that_compose_would(monkeypatch):
     assert read(text, name="other.yaml").pids == 9
 
 
+@pytest.mark.parametrize("name", ["compose.yaml", "docker-compose.yml"])
+@pytest.mark.parametrize("override", ["compose.override.yml", "docker-compose.override.yaml"])
+def test_any_override_goes_with_any_default_name(name, override):
+    Path(override).write_text(service("shm_size: 2g"))
+    assert read(service("shm_size: 1g"), name=name).shm == 2 * GIB
+
+
 def memory(size):
     return f"resources: {{limits: {{memory: {size}}}}}"
 
@@ -217,6 +231,10 @@ LIMIT_RANGE = "---\nkind: LimitRange\nspec: {limits: [{type: Container, default:
     (pod(memory("16gi")), "a Kubernetes quantity"),
     (pod(memory("400m")), "check its unit"),
     (pod("resources: {limits: {cpu: 500m}}"), {"cpus": 0.5}),
+    (pod("resources: {requests: {nvidia.com/gpu: 2}}"), {"gpus": 2}),
+    (pod("resources: {claims: [{name: c}]}"), {"dropped": "cannot tell the GPUs"}),
+    (pod("resources: {limits: {example.com/npu: 2}}"), {"dropped": "example.com/npu"}),
+    (replicated("TFJob", "tfReplicaSpecs", "c", PS="1Gi", Worker="8Gi"), {"memory": 8 * GIB}),
     (pod() + LIMIT_RANGE, {"memory": GIB}),
     (pod(spec="hostIPC: true"), {"shm": "host"}),
     (pod_with_shm(IN_MEMORY).replace("/dev/shm", "/shm"), {"shm": 64 * MIB, "volumes": ("/shm",)}),
@@ -246,7 +264,7 @@ LIMIT_RANGE = "---\nkind: LimitRange\nspec: {limits: [{type: Container, default:
     ),
     (
         replicated("PyTorchJob", "pytorchReplicaSpecs", "pytorch", Master="1Gi", Worker="8Gi"),
-        "--select: j/Master/pytorch, j/Worker/pytorch",
+        {"memory": GIB, "assumed": "least for each rank; --select also takes j/Worker/pytorch"},
     ),
     (TRAIN_JOB, {"shm": 64 * MIB, "memory": 16 * GIB, "ranks": 2, "assumed": "runtime torch"}),
     (TRAIN_JOB + RUNTIME, {"shm": GIB, "env": {"NCCL_DEBUG": "INFO", "FROM_RUNTIME": "1"}}),
@@ -294,7 +312,7 @@ SIZED = {"resourceRequirements": requires(VCPU="2", MEMORY="4096")}
     (revisions((9, "ACTIVE"), (11, "INACTIVE"), (10, "ACTIVE")), {"memory": 10 * MIB}),
     (revisions((9, "INACTIVE")), "ACTIVE"),
     (nodes(1024, 1024), {"memory": GIB}),
-    (nodes(1024, 2048), "--select: job/nodes-0:, job/nodes-1:"),
+    (nodes(2048, 1024), {"memory": GIB, "assumed": "--select also takes job/nodes-0:"}),
     (
         json.dumps({"ecsProperties": {"taskProperties": [{"containers": [SIZED]}]}}),
         {"memory": 4 * GIB},
@@ -322,6 +340,7 @@ def test_aws_batch(text, expected):
     (flow("batch(memory=M)", before="M = 99\nif x: M = 9"), {"dropped": "cannot tell memory"}),
     (flow("batch(memory=9**9**9)"), {"dropped": "cannot tell memory"}),
     (flow("big(gpu=2)", before="from metaflow import batch as big"), {"gpus": 2}),
+    (flow("maybe(batch(gpu=2), on=X)"), {"gpus": 2, "assumed": "given batch(...) applies it"}),
     (flow("batch", "kubernetes"), "Keep one"),
     (flow("batch("), "not valid Python"),
 )
@@ -390,6 +409,12 @@ def test_tao(text, expected):
     ),
     (sbatch("--export=ALL,A=1", "B=1; C=2; export C; C=3"), {"env": {"A": "1", "C": "3"}}),
     (sbatch("-t 5", "export A=$SLURM_JOB_ID"), {"env": {}, "dropped": "$SLURM_JOB_ID"}),
+    (
+        sbatch("-t 5", "apptainer exec --overlay o.img:ro t.sif x"),
+        {"read_only": True, "volumes": ("/tmp",), "stand_ins": {"HOME": ANY}},
+    ),
+    (sbatch("-t 5", "apptainer exec --writable-tmpfs t.sif x"), {"read_only": False}),
+    (sbatch("-t 5", "apptainer exec t.sif x"), {"working_folder": "/job"}),
     (sbatch("--container-image x", "export A=1"), {"assumed": "--container-env"}),
     (
         sbatch("-t 5", "export A=1 APPTAINERENV_B=2\napptainer exec --cleanenv --env C=3 t.sif x"),
