@@ -53,7 +53,7 @@ def choose(jobs: Sequence[Job], path: Path, select: str | None) -> tuple[list[Jo
         agree = all(profiles[job].nodes == profile.nodes for job in chosen)
         profile = replace(profile, selected=select, nodes=profile.nodes if agree else None)
         if any(_start_of(profiles[job]) != _start_of(profile) for job in chosen):
-            note = f"the job starts as {chosen[0].name} does, though the others differ in command or mounts"
+            note = f"the command and mounts are those of {chosen[0].name}, and the others differ"
             profile = replace(profile, assumed=(note, *profile.assumed))
     if candidates[1:]:
         note = f"the job is {' and '.join(job.name for job in chosen)}, {why}"

@@ -26,7 +26,9 @@ _CHANGES = {
 }
 
 # The parts of a job that serve those that train.
-SUPPORTS = re.compile(r"(?<![a-z])(ps|launcher|head|evaluator|scheduler|submitter)(?![a-z])")
+SUPPORTS = re.compile(
+    r"(?<![a-z])(ps|(mpi)?launcher|mpimaster|head|evaluator|scheduler|submitter)(?![a-z])"
+)
 
 
 class Job(ABC):

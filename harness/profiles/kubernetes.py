@@ -76,14 +76,14 @@ def _containers(item: Node, cluster: Cluster) -> Iterator[Named]:
     workers = [(role, pod) for role, pod in pods if role.lower() in _WORKERS]
     others = [pod for role, pod in pods if role.lower() not in _WORKERS]
     launcher = next((one for pod in others for one in _launchers(pod, cluster)), None)
-    if kind == "MPIJob" or kind in RUNTIMES or launcher:
+    if kind == "MPIJob" or kind in RUNTIMES:
         pods = workers or pods
-    count = _nodes(item, pods)
+    count = _nodes(item, (workers if launcher else []) or pods)
     is_one_job = _TRAINING_KIND.fullmatch(kind) or kind == "RayCluster" or len(pods) > 1
     for role, pod in pods:
         for container in _workloads(kind, pod):
             job = _container(item, pod, container, cluster)
-            job.nodes, job.launcher = count, launcher if workers else None
+            job.nodes, job.launcher = count, launcher if (role, pod) in workers else None
             job.whole = item if is_one_job and not wrappers.is_a_workflow(item) else None
             yield [name_of(item), role, container["name"].text], job
 
@@ -121,6 +121,8 @@ def _container(item: Node, pod: Node, container: Node, cluster: Cluster) -> Cont
         job.slots = next(filter(None, counts), None)
     elif kind == "MPIJob":
         job.slots = nodes.at(spec, "slotsPerWorker")
+        if spec.has("gpus", "processingUnits"):
+            item.document.notes.append("the GPUs that the operator deals to a pod are not read")
     elif kind == "PyTorchJob":
         stated = start.text_at(first(spec["nprocPerNode"], spec["elasticPolicy.nProcPerNode"]))
         job.slots = nodes.fewest(stated)

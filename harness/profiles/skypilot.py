@@ -120,6 +120,8 @@ class Task(Job):
         if "nofile" not in draft.ulimits:
             draft.ulimit("nofile", _OPEN_FILES, _OPEN_FILES)
             draft.assume(f"SkyPilot starts the task with a ulimit nofile of {_OPEN_FILES}")
+        if not self._root["num_nodes"]:
+            draft.assume("one node, SkyPilot's default")
         self._read_gpus(draft)
         draft.entrypoint, draft.command = (
             [],

@@ -247,6 +247,8 @@ def test_what_the_platform_tells_the_launcher(text, expected):
     (sbatch("-N 1", "export A=1\nsrun --export=B=2 python t.py"), {"env": {"B": "2"}}),
     (sbatch("-N 2", "srun docker run x python t.py"), {"nodes": 2, "assumed": "Slurm's limits"}),
     (sbatch("-N 1", "module load cuda\npython t.py"), {"assumed": "the modules"}),
+    (sbatch("-N 1", "srun sh -c 'cd $D; A=1 bash go.sh; mkdir $E'"), {"env": {"A": "1"}}),
+    (sbatch("-N 1", "A=1 ./a.out; export B=2; date"), {"env": {"A": "1"}}),
     (sbatch("--exclusive"), {"gpus": "all", "needs_gpus": False, "cpus": None}),
     (sbatch("--exclusive --gres=gpu:2"), {"gpus": 2, "needs_gpus": True}),
     (sbatch("--exclusive=user -c 2 --mem-per-cpu=1G"), {"gpus": 0, "cpus": 2, "memory": 2 * GIB}),

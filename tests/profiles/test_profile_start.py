@@ -191,7 +191,7 @@ def test_mounts(text, mounts, volumes):
 
 def test_containers_that_differ_only_in_how_they_start_are_still_one_job():
     text = "services:\n  a: {command: go 0}\n  b: {command: go 1, working_dir: /b}\n"
-    check(text, {"command": ("go", "0"), "working_folder": None, "assumed": "starts as a does"})
+    check(text, {"command": ("go", "0"), "working_folder": None, "assumed": "are those of a,"})
     check("services: {a: {tmpfs: /tmp}, b: {tmpfs: '/tmp:exec'}}", {"tmp_noexec": True})
 
 

@@ -25,6 +25,13 @@ _WRAPPER = re.compile(
 )
 _NAMES_A_PACKAGE = ("-n", "--name", "--with", "--extra", "--group", "-e")
 ONLY_MENTIONS = ("echo", "printf", ":", "alias", "log", "info", "export", "sed", "grep", "pkill")
+_UTILITIES = {
+    *("", ".", "source", "cd", "pushd", "popd", "set", "unset", "ulimit", "umask", "trap", "wait"),
+    *("read", "mapfile", "shift", "exit", "return", "local", "readonly", "declare", "true", "env"),
+    *("echo", "cat", "tee", "date", "pwd", "hostname", "which", "ls", "mkdir", "cp", "mv", "rm"),
+    *("ln", "touch", "chmod", "tar", "unzip", "rsync", "sleep", "kill", "module", "ml", "conda"),
+    *("pip", "pip3", "git", "curl", "wget", "nvidia-smi", "scontrol", "squeue", "printenv", "df"),
+}
 _MCA_OF_THE_RANKS = re.compile(r"(btl|pml|mtl|osc|coll|smsc|mpi|opal|io)(_\w+)?=.*")
 _LAUNCHERS_OPTION = re.compile(r"--nproc[_-]per[_-]node(=.*)?")
 # Lightning's and verl's, whose scripts start their own ranks.
@@ -68,29 +75,33 @@ class Launch:
         return any(TRAINING.search(name.lower()) for name in names)
 
     @property
+    def is_idle(self) -> bool:
+        """Whether it cannot be the job."""
+        return self.command.is_captured or _name("".join(self.words[:1])) in _UTILITIES
+
+    @property
     def runs_a_script(self) -> bool:
-        return any(word.endswith(".sh") or "\0" in word for word in self.words[:2])
+        named = (word.endswith(".sh") or "\0" in word for word in self.words[:2])
+        return not self.is_idle and any(named)
 
     @property
     def is_work(self) -> bool:
-        is_chatter = "".join(self.words[:1]) in ("hostname", "nvidia-smi", "mkdir", "echo", "env")
-        is_a_step = bool(self.stages) and not is_chatter
-        return not self.command.is_captured and (self.has_launcher or self.runs_python or is_a_step)
+        return not self.is_idle and (self.runs_python or bool(self.stages))
 
     @property
     def weight(self) -> tuple[bool, ...]:
         """Of the commands of one script, the heaviest is the job."""
         is_a_chore = any(_CHORE.search(_name(word)) for word in self.words[:3]) and not self.trains
         return (
-            self.is_work,
-            self.command.is_reached,
+            self.is_work or self.runs_a_script,
+            self.command.is_reached and not self.is_idle,
             self.has_launcher,
-            self.trains and (self.is_work or self.runs_a_script),
+            self.trains and not self.is_idle,
             self.is_work and not is_a_chore,
             self.is_work and (self.runs_python or self.runs_a_script),
             self.is_work and bool(self.stages),
             bool(self.stage(programs.APPTAINER)),
-            # Where nothing looks like work, the job has what the script has at its end.
+            # Where nothing could be the job, that has what the script has at its end.
             not self.command.line,
         )
 
