@@ -10,11 +10,10 @@ from typing import Any
 
 from harness.core.errors import InputError, unknown
 from harness.inside.secrecy import shown
-from harness.profiles.job import SUPPORTS, Job
+from harness.profiles.job import MOST_JOBS, SUPPORTS, Job
 from harness.profiles.launch.following import TRAINING
 from harness.profiles.profile import HOST, Profile
 
-MOST_JOBS = 200
 # Jobs that differ only in these are one job, and take the same fixes.
 _START = (
     *("entrypoint", "command", "working_folder"),

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from harness.core.errors import InputError
 from harness.profiles import docker_edits, docker_options, origins, shell, start
 from harness.profiles.draft import Draft
-from harness.profiles.job import Job
+from harness.profiles.job import MOST_JOBS, Job
 from harness.profiles.launch import applying, following
 from harness.profiles.launch.following import Launch
 from harness.profiles.profile import ALL, SCRATCH, Change, Edit, Profile
@@ -45,11 +45,20 @@ def jobs(commands: Sequence[Command], outside: Outside, place: str = "") -> list
             if call.verb != "exec":
                 key = call.command.line, "\n".join(call.arguments)
                 found.setdefault(key, DockerRun(call, folder, outside, place))
-            else:
-                for job in reversed(found.values()):
-                    if job.takes(call, is_alone=len(found) == 1):
-                        break
+            elif job := _entered(call, [*found.values()]):
+                job.entered.append(call)
+        if len(found) > MOST_JOBS:
+            break
     return list(found.values())
+
+
+def _entered(call: _Call, jobs: list["DockerRun"]) -> "DockerRun | None":
+    """The container that a `docker exec` names."""
+    with suppress(InputError):
+        name = "".join(docker_options.parse(call.arguments).rest[:1])
+        named = (job for job in reversed(jobs) if job.given_name == name)
+        return next(named, jobs[0] if len(jobs) == 1 and "\0" in name else None)
+    return None
 
 
 def _calls(command: Command, outside: Outside, depth: int = 0) -> Iterator[_Call]:
@@ -86,26 +95,17 @@ class DockerRun(Job):
         self._call, self._folder, self._supplied = call, folder, outside.supplied
         self._provided = outside.provided
         self._place = f"line {call.command.line}" + (place and f" of {place}")
-        self._entered: list[_Call] = []
+        self.entered: list[_Call] = []
         self.is_reached = call.command.is_reached
-        name = self._given_name()
+        self.given_name, self.image = self._name_and_image()
+        name = self.given_name
         self.name = name if name and "\0" not in name else f"line-{call.command.line}"
 
-    def _given_name(self) -> str:
+    def _name_and_image(self) -> tuple[str, str]:
         with suppress(InputError):  # which `read` raises, if this is the job
             options = docker_options.parse(self._call.arguments)
-            self.image = "".join(options.rest[:1])
-            return options.text("name")
-        return ""
-
-    def takes(self, call: _Call, is_alone: bool) -> bool:
-        """Whether this `docker exec` enters the container."""
-        with suppress(InputError):
-            name = "".join(docker_options.parse(call.arguments).rest[:1])
-            if name == self._given_name() or (is_alone and "\0" in name):
-                self._entered.append(call)
-                return True
-        return False
+            return options.text("name"), "".join(options.rest[:1])
+        return "", ""
 
     def read(self, draft: Draft) -> None:
         self._options = options = docker_options.parse(self._call.arguments)
@@ -149,7 +149,7 @@ class DockerRun(Job):
         words = [*(draft.entrypoint or ()), *(draft.command or ())]
         own = applying.of_container(words, draft, self._call.command.input)
         found = []
-        for call in self._entered:
+        for call in self.entered:
             options = docker_options.parse(call.arguments)
             inner = Draft(self.platform, draft.path, env=dict(draft.env))
             inner.env |= dict(o.value.split("=", 1) for o in options.every("env") if "=" in o.value)

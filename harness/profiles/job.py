@@ -11,6 +11,7 @@ from harness.profiles.launch.following import Launch
 from harness.profiles.profile import Change, Edit, Inexpressible, Profile
 from harness.profiles.titles import TITLES
 
+MOST_JOBS = 200
 _CHANGES = {
     "shm": "the size of /dev/shm",
     "memory": "a memory limit",

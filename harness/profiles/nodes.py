@@ -7,7 +7,7 @@ from harness.profiles.tree import Node
 
 _COUNT = r"[1-9][0-9]{0,8}"
 # A range is MIN-MAX or a list for Slurm, and MIN:MAX for torchrun.
-_FEWEST = re.compile(rf"({_COUNT})(?:[-,:][0-9]+)*")
+_FEWEST = re.compile(rf"({_COUNT})(?:\.0+|(?:[-,:][0-9]+)*)")
 
 
 def is_count(text: str) -> bool:

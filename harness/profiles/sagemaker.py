@@ -14,7 +14,7 @@ from harness.profiles.managed import Managed, at, holders
 from harness.profiles.profile import ALL
 from harness.profiles.tree import Node, first
 
-_ESTIMATORS = ("Estimator", "PyTorch", "HuggingFace", "TensorFlow", "MXNet", "ModelTrainer")
+_MAKERS = "Estimator|PyTorch|HuggingFace|TensorFlow|MXNet|ModelTrainer|create_training_job"
 _RECORDS = ("Compute", "ResourceConfig", "SourceCode", "Torchrun", "MPI", "InstanceGroup")
 # The GPUs of each family's sizes. Any other size of it has one.
 _G_SIZES = {"12xlarge": 4, "24xlarge": 4, "48xlarge": 8}
@@ -46,10 +46,9 @@ def jobs(root: Node) -> list[Job]:
 
 def jobs_of_code(module: ast.Module) -> list[Job]:
     found: list[Job] = []
-    for name, call in python_source.calls(module, _RECORDS):
-        if name in _ESTIMATORS or name == "create_training_job":
-            machines = first(call["compute"], call["ResourceConfig"], call)
-            found += [Training(call, f"line-{call.document.line}", g) for g in _groups(machines)]
+    for _, call in python_source.calls(module, _MAKERS, _RECORDS):
+        machines = first(call["compute"], call["ResourceConfig"], call)
+        found += [Training(call, f"line-{call.document.line}", one) for one in _groups(machines)]
     return found
 
 

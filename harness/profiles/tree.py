@@ -201,7 +201,9 @@ def _from_yaml(source: yaml.Node, node: Node, seen: dict[int, Node]) -> Node:
     if source.tag == "!reset":  # Compose's way to take a value out
         return node
     if isinstance(source, yaml.ScalarNode):
-        node.value = None if source.tag == _NULL else source.value
+        # Pasted from a page, it is meant as a blank. Within quotes it may be meant as it is.
+        text = source.value if source.style in ("'", '"') else source.value.replace("\xa0", " ")
+        node.value = None if source.tag == _NULL else text
     elif isinstance(source, yaml.SequenceNode):
         children = enumerate(source.value)
         node.value = [_from_yaml(v, Node(node.document, node, i), seen) for i, v in children]

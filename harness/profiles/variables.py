@@ -46,4 +46,6 @@ class Budget:
     def spend(self, characters: int) -> None:
         self._left -= characters + 1
         if self._left < 0:
-            raise InputError("its variables expand without bound", "Write the values out.")
+            raise InputError(
+                "its variables or functions expand without bound", "Write the job out."
+            )

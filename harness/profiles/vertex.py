@@ -23,7 +23,7 @@ _POOLS = ("workerPoolSpecs", "worker_pool_specs")
 _ROLES = ("primary", "workers")
 _GCLOUD = re.compile(r"gcloud (\w+ )?ai (custom-jobs|hp-tuning-jobs) create")
 _RECORDS = ("WorkerPoolSpec", "MachineSpec", "ContainerSpec", "CustomJobSpec", "EnvVar")
-_BY_KEYWORDS = ("run", "submit", "from_local_script")
+_MAKERS = r"\w*(Job|JobOp|_job)|run|submit|from_local_script"
 
 
 def jobs(root: Node) -> list[Job]:
@@ -45,17 +45,16 @@ def _pools(listed: Node, name: str, typed: dict[str, list[str]] | None = None) -
 def jobs_of_code(module: ast.Module) -> list[Job]:
     found: list[Job] = []
     command = None
-    for name, call in python_source.calls(module, _RECORDS):
+    for name, call in python_source.calls(module, _MAKERS, _RECORDS):
         place = f"line-{call.document.line}"
         if name.endswith("TrainingJob"):
             command = start.words_of(call["command"])
-        elif name in _BY_KEYWORDS and call.has("machine_type", "accelerator_type", "replica_count"):
+        elif call.has("machine_type", "accelerator_type", "replica_count"):
             job = Pool(call, {"command": command} if command else {}, is_flat=True)
             job.name, job.nodes = place, nodes.fewest(start.text_at(call, "replica_count") or "1")
             found.append(job)
-        if name not in _RECORDS:
-            for holder in holders(call, *_POOLS):
-                found += _pools(at(holder, _POOLS[0]), place)
+        for holder in holders(call, *_POOLS):
+            found += _pools(at(holder, _POOLS[0]), place)
     return found
 
 

@@ -222,6 +222,11 @@ ABSURD = {
     "deep-shell": (run("$(" * 5000), "levels deep"),
     "own-eval": ("A='eval $A'\neval $A\n" + run(""), "levels deep"),
     "doubling": ("A=xx\n" + "A=$A$A\n" * 40 + run(""), "without bound"),
+    "doubling-calls": (
+        "".join(f"f{n + 1}() {{ f{n}; f{n}; }}\n" for n in range(40)) + "f40\n" + run(""),
+        "without bound",
+    ),
+    "own-shell": ("export A='" + 'sh -c "$A";' * 9 + '\'\nsrun sh -c "$A"', "without bound"),
     "long-script": (run("-i " * 100_000), "256 KiB"),
     "long-word": (azure("docker_args: " + "A" * 900_000 + " "), "longer than 20000"),
     "dotted-toml": ("a" + ".a" * 20_000 + " = 1", "levels deep"),

@@ -36,6 +36,7 @@ _MCA_OF_THE_RANKS = re.compile(r"(btl|pml|mtl|osc|coll|smsc|mpi|opal|io)(_\w+)?=
 _LAUNCHERS_OPTION = re.compile(r"--nproc[_-]per[_-]node(=.*)?")
 # Lightning's and verl's, whose scripts start their own ranks.
 _DEVICES = re.compile(r" (?:--|\+*)(trainer\.(?:devices|n_gpus_per_node))[= ](\S+)")
+_COST_OF_A_LAUNCH = 200
 _DEEPEST = 8
 _MOST_WORDS = 2000
 
@@ -120,7 +121,7 @@ def follow(command: Command, outside: Outside, depth: int = 0) -> Launch:
     launch = Launch(command, (), command.words[:_MOST_WORDS], command.env, command.ulimits, notes)
     if "".join(command.words[:1]) in ONLY_MENTIONS:
         return replace(launch, words=["echo"])
-    outside.budget.spend(len(notes))
+    outside.budget.spend(len(command.env) + len(notes) + _COST_OF_A_LAUNCH)
     while len(launch.stages) < _DEEPEST:
         launch = _unwrapped(launch)
         if script := inline_script(launch.words, command):

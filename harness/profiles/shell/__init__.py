@@ -11,6 +11,7 @@ from harness.profiles.shell.walker import Walker
 
 __all__ = ["Command", "Outside", "commands"]
 
+_COST_OF_A_SCRIPT = 2000
 _LONGEST_SCRIPT = 256 * 1024
 
 
@@ -26,7 +27,7 @@ def commands(
     """
     if len(text) > _LONGEST_SCRIPT:
         raise InputError("it is a script of over 256 KiB", "Save the job in a script of its own.")
-    outside.budget.spend(len(text))
+    outside.budget.spend(len(text) + _COST_OF_A_SCRIPT)
     walker = Walker(State(outside, env or {}, arguments))
     try:
         walker.walk(parse(text))

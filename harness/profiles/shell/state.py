@@ -160,7 +160,7 @@ class State:
     def snapshot(self) -> Command:
         if self._snapshot is None:
             every = {name: one for name, one in self._layers.items() if one.items is not None}
-            self.spend(len(every))
+            self.spend(4 * len(every))
             exported = {name: one for name, one in every.items() if one.is_exported}
             env = {name: "".join((one.items or ())[:1]) for name, one in exported.items()}
             notes = {name: one.notes for name, one in exported.items()}

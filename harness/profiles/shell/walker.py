@@ -262,7 +262,10 @@ class Walker:
         return conditions.test(kept, self._state)
 
     def _record(self, simple: Simple, words: list[str], assigned: list[str]) -> Status:
-        self.commands.append(replace(self.command(simple.line, words), assigned=tuple(assigned)))
+        """Of a command that only sets variables, and so needs no copy of them all."""
+        self.commands.append(
+            Command(simple.line, words, assigned=tuple(assigned), is_reached=False)
+        )
         return None
 
     def _run(self, simple: Simple, words: list[str], fed: str | None) -> Status:
@@ -277,8 +280,9 @@ class Walker:
         elif program == "ml" or words[:2] in (["module", "load"], ["module", "add"]):
             self._unread.append("what the modules that the script loads set is not known")
         unset = self._builtins.run(program, arguments, fed)
-        self._record(simple, words, [*(one.name for one in simple.assignments), *unset])
-        self.commands[-1] = command = replace(self.commands[-1], input=fed)
+        assigned = (*(one.name for one in simple.assignments), *unset)
+        command = replace(self.command(simple.line, words), assigned=assigned, input=fed)
+        self.commands.append(command)
         if simple.output and (printed := _printed(command)) is not None:
             self._state.assign(
                 FILE + self._expander.text(simple.output).removeprefix("./"), [printed]

@@ -11,7 +11,16 @@ from harness.profiles.job import Job
 from harness.profiles.launch import following, programs
 from harness.profiles.launch.following import INTO_APPTAINER, Launch
 from harness.profiles.launch.programs import Stage
-from harness.profiles.profile import ALL, ELSEWHERE, SCRATCH, UNCONFINED, Change, Edit, Profile
+from harness.profiles.profile import (
+    ALL,
+    ELSEWHERE,
+    SCRATCH,
+    UNCONFINED,
+    Change,
+    Edit,
+    Inexpressible,
+    Profile,
+)
 from harness.profiles.shell import Command, Outside
 from harness.profiles.slurm.request import CPUS, GPUS, MEMORY, TASKS, Directive, Request
 
@@ -243,12 +252,17 @@ class Script(Job):
         if memory := change.memory or (profile.memory if per_cpu else None):
             wanted[MEMORY] = f"--mem={values.size_text(memory, 'M', 'G')}"
         if change.cpus:
+            if not self._deciding(CPUS).knows_tasks:
+                raise Inexpressible("Slurm gives CPUs by the task, and their number is not known")
             tasks = self._deciding(CPUS).tasks(Draft(self.platform, profile.path))
             wanted[CPUS] = f"--cpus-per-task={math.ceil(change.cpus / tasks)}"
         unforced = {name for name, value in change.env.items() if value is not None}
         if self._values("--container-image") and unforced - self._forced():
             option = f"--container-env={','.join(sorted(unforced | self._forced()))}"
-            if self._step.every("--container-image") and not self._forced():
+            if "\0" in option:
+                more = ",".join(sorted(unforced - self._forced()))
+                edits.append(Edit("add to the list of `--container-env`", more, "sh"))
+            elif self._step.every("--container-image") and not self._forced():
                 edits.append(Edit("add to the options of `srun`", option, "sh"))
             else:
                 wanted["--container-env",] = option
