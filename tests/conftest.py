@@ -29,6 +29,12 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(autouse=True)
+def _with_tracebacks(monkeypatch):
+    """Or a bug would pass for "cannot tell"."""
+    monkeypatch.setenv("DDP_HARNESS_TRACEBACKS", "1")
+
+
+@pytest.fixture(autouse=True)
 def _only_what_its_tier_has(request, monkeypatch):
     if not request.node.get_closest_marker("docker"):
         monkeypatch.setenv("DOCKER_HOST", NO_ENGINE["DOCKER_HOST"])

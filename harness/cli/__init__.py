@@ -1,21 +1,14 @@
 """The `ddp-harness` command."""
 
-import io
-import os
-import signal
-import sys
-from contextlib import suppress
 from importlib import import_module
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
 from harness import __version__
 from harness.cli import completion
-from harness.core.errors import HarnessError, HostError, one_line
-from harness.host.signals import interruptible
-from harness.reports.printable import printable
+from harness.reports.exits import guarded
 
 # Each command's module in this package, and its function or Typer there. In the order of --help.
 COMMANDS = {
@@ -88,42 +81,6 @@ def _options(
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # logs hold any character; locales do not
-    completion.listen()
-    try:
-        with interruptible():
-            _invoke()
-    except HarnessError as error:
-        _fail(error)
-    except BrokenPipeError:
-        _exit(128 + signal.SIGPIPE)
-    except OSError as error:
-        _fail(HostError(one_line(error), "Check that path's permissions, and the free disk space."))
-
-
-def _invoke() -> None:
-    try:
+    with guarded():
+        completion.listen()
         app(prog_name="ddp-harness")
-    except SystemExit as ending:
-        # Typer and Rich answer a closed pipe with exit 1, which here would be a verdict.
-        if isinstance(ending.__context__, BrokenPipeError):
-            raise ending.__context__ from None
-        print(end="", flush=True)  # a full disk or a closed pipe shows now, not as Python exits
-        raise
-
-
-def _fail(error: HarnessError) -> NoReturn:
-    with suppress(OSError):
-        print(printable(f"error: {error.cause}\n{error.way_out}"), file=sys.stderr)
-    _exit(error.exit_code)
-
-
-def _exit(code: int) -> NoReturn:
-    """Drops what cannot be written. Python would try again, complain, and exit with 120."""
-    for stream in filter(None, (sys.stdout, sys.stderr)):
-        try:
-            stream.flush()
-        except OSError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-    sys.exit(code)

@@ -35,10 +35,12 @@ def bisect(
     from harness.reports.bisection import describe
     from harness.upgrades.bisector import Bisector
 
-    check_json_file(json_file)
+    check_json_file(json_file, *catalogue.places_of(folders))
     (entry,) = catalogue.select(catalogue.discover(folders or ()), [scenario])
     store = Store(paths.new_invocation_folder(Path.cwd()))
     found = Bisector(entry, package, target, runtime, store, to_stderr).bisect(start, end)
     records = f"\nrecords: {store.folder.relative_to(Path.cwd())}" if store.folder.exists() else ""
-    answer(json_file, found, describe(found) + records, always=True)
+    options = [word for folder in folders or () for word in ("--scenarios", str(folder))]
+    options += ["--runtime", runtime] * (runtime != "auto")
+    answer(json_file, found, describe(found, options) + records, always=True)
     raise typer.Exit(0 if found.first_new else 3)

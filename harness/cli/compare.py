@@ -9,7 +9,7 @@ import typer
 
 from harness.checks.observation import check_of
 from harness.cli import completion
-from harness.cli.deferred import DeferredError
+from harness.cli.ending import Ending
 from harness.cli.options import JsonFile, Only, Python, Runtime, ScenarioFolders, Select
 from harness.cli.outputs import HtmlFile, JunitFile, MarkdownFile, Outputs
 from harness.cli.own_command import (
@@ -29,11 +29,13 @@ from harness.core.errors import InputError, unknown
 from harness.host import paths
 from harness.host.progress import to_stderr
 from harness.reports.comparison_summary import summarise_comparison
+from harness.reports.report import Report
 from harness.reports.terminal import print_report
 from harness.results.document import ResultsFile
 from harness.runner.own_job import PATIENCE
 from harness.runner.store import Store
 from harness.scenario import catalogue
+from harness.targets import places_of
 from harness.upgrades import comparison
 
 _SIDE = "A target, or the results that `run --json` saved."
@@ -74,28 +76,32 @@ def compare(
     """Show what an upgrade changes. Exit 0: no worse; 1: worse; 2: wrong input; 3: cannot tell."""
     outputs = Outputs(json=json_file, junit=junit, markdown=markdown, html=html)
     own = JobOptions(command, job, copy, mount, env, nodes, steps, command_timeout, patience)
-    own.check(profile)
     files = [name for name in (old, new) if _is_file_name(name)]
-    outputs.claim(*map(Path, files), *filter(None, [profile]))
+    inputs = [*files, *own.inputs, *places_of(old), *places_of(new), *catalogue.places_of(folders)]
+    outputs.claim(*inputs, job_file=profile)
+    own.check(profile)
     sides = {name: _saved(Path(name), only or ()) for name in files}
     _check_kinds(sides, {old, new}, bool(profile) or own.has_command)
     if own.has_command and len(sides) == len({old, new}):
         raise InputError("both sides are saved results, so no job can run", "Name a target.")
-    store, deferred = Store(paths.new_invocation_folder(Path.cwd())), DeferredError()
+    store, ending = Store(paths.new_invocation_folder(Path.cwd())), Ending(outputs)
     if targets := [name for name in dict.fromkeys((old, new)) if name not in sides]:
         from harness.cli.compare_sides import Sides
 
         kept_as = {name: "old.json" if name == old else "new.json" for name in targets}
-        live = Sides(kept_as, runtime, catalogue.discover(folders or ()), store, deferred)
+        live = Sides(kept_as, runtime, catalogue.discover(folders or ()), store, ending)
         sides = live.results(sides, old, only or (), profile, select, python, own)
     compared = comparison.compare(sides[old], sides[new])
-    report = summarise_comparison(compared)
-    with deferred.finishing(outputs, compared, report):
+
+    def show(report: Report) -> None:
         if store.folder.exists():
             to_stderr(f"records: {store.folder.relative_to(Path.cwd())}")
         # Both targets' runs would bury the differences, and the other formats have them.
         print_report(replace(report, results=[]), outputs.console())
-    raise typer.Exit(compared.exit_code)
+
+    ending.conclude(
+        summarise_comparison(compared), {json_file: compared}, show=show, code=compared.exit_code
+    )
 
 
 def _is_file_name(name: str) -> bool:

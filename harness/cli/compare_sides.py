@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.checks.survey import REPEATS, surveyed
-from harness.cli.deferred import DeferredError
+from harness.cli.ending import Ending
 from harness.cli.own_command import JobOptions
 from harness.core.scheduling import ANYWHERE
 from harness.gate.gate import Gate
@@ -31,14 +31,14 @@ class Sides:
         runtime: str,
         known: Sequence[catalogue.LoadedScenario],
         store: Store,
-        deferred: DeferredError,
+        ending: Ending,
     ) -> None:
         """`targets` has the name under which each one's results are kept among the records."""
         self._targets = targets
         self._runtime = runtime
         self._known = known
         self._store = store
-        self._deferred = deferred
+        self._ending = ending
 
     def results(
         self,
@@ -53,7 +53,9 @@ class Sides:
         """Of both sides."""
         options = None
         if profile or own.has_command:
-            options = read_options(profile, select=select, baseline=None, python=python)
+            options = read_options(
+                profile, select=select, baseline=None, python=python, runtime=self._runtime
+            )
             options = replace(
                 options, command=own.read(options.profile) if own.has_command else None
             )
@@ -77,7 +79,7 @@ class Sides:
             )
             for name, one in runners.items()
         }
-        with self._deferred, ExitStack() as opened:
+        with self._ending, ExitStack() as opened:
             before = saved.get(old)
             for name, writer in writers.items():
                 opened.enter_context(closing(runners[name]))
@@ -94,7 +96,7 @@ class Sides:
                 )
         return {
             **saved,
-            **{name: one.marked(self._deferred.reason) for name, one in writers.items()},
+            **{name: one.marked(self._ending.reason) for name, one in writers.items()},
         }
 
     def _gate(

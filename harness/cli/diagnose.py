@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from harness import profiles
+from harness import profiles, targets
 from harness.cli import completion
+from harness.cli.ending import Ending
 from harness.cli.options import JsonFile, Python, Runtime, ScenarioFolders, Select
 from harness.cli.outputs import HtmlFile, JunitFile, MarkdownFile, Outputs
 from harness.cli.own_command import (
@@ -31,7 +32,6 @@ from harness.host.progress import to_stderr
 from harness.jobs.own_command import OwnCommand
 from harness.jobs.profile_runner import runner_of_a_job
 from harness.profiles.profile import NO_PROFILE
-from harness.reports.terminal import print_report
 from harness.runner.own_job import PATIENCE
 from harness.runner.runners import Runners
 from harness.runner.store import Store
@@ -80,10 +80,12 @@ def diagnose(
     from harness.reports.incident import summarise_diagnosis
 
     outputs = Outputs(json=json_file, junit=junit, markdown=markdown, html=html)
-    outputs.claim(*filter(None, [profile]), *copy or ())
+    own = JobOptions(command, job, copy, mount, env, nodes, steps, command_timeout, patience)
+    outputs.claim(
+        *own.inputs, *targets.places_of(target), *catalogue.places_of(folders), job_file=profile
+    )
     if select and not profile:
         raise InputError("--select has no file to choose from", "Name one with --profile FILE.")
-    own = JobOptions(command, job, copy, mount, env, nodes, steps, command_timeout, patience)
     own.check(profile, is_required=True)
     file = profiles.read_profile(profile, select) if profile else NO_PROFILE
     subject, known = own.read(file), catalogue.discover(folders or ())
@@ -102,13 +104,11 @@ def diagnose(
         watched = runner_of_a_job(runner, [one.scenario for one in known], file, subject, python)
         to_stderr(f"running the job on {target}")
         found = diagnose_job(watched, subject, file, again, to_stderr)
-    document = found.document
-    if keep is not None:
-        document = replace(document, kept=_kept(keep, parent, found, subject, runtime, store))
-    report = summarise_diagnosis(document)
-    outputs.write(document, report)
-    print_report(report, outputs.console())
-    raise typer.Exit(document.exit_code)
+    document, ending = found.document, Ending(outputs)
+    with ending:  # Ctrl-C while the new scenario is tried does not cost the diagnosis
+        if keep is not None:
+            document = replace(document, kept=_kept(keep, parent, found, subject, runtime, store))
+    ending.conclude(summarise_diagnosis(document), {json_file: document})
 
 
 def _kept(
@@ -126,7 +126,8 @@ def _kept(
     except (InputError, OSError) as error:
         return f"nothing: {error}"
     to_stderr(f"wrote {folder}, and running it")
-    again = pasteable(["ddp-harness", "run", name, "--target", target, "--scenarios", str(parent)])
+    words = ["ddp-harness", "run", name, "--target", target, "--scenarios", str(parent)]
+    again = pasteable([*words, *["--runtime", runtime] * (runtime != "auto")])
     try:
         (entry,) = catalogue.load(folder / catalogue.DECLARATION)
         with closing(Reproducer(target, runtime, [entry], store, to_stderr)) as reproducer:

@@ -11,7 +11,7 @@ import typer
 from harness.cli import completion
 from harness.cli.options import ScenarioFolders
 from harness.core.errors import InputError
-from harness.host import paths
+from harness.host import disk, output, paths
 from harness.host.progress import to_stderr
 from harness.runner.store import Store
 from harness.scenario import catalogue
@@ -62,10 +62,10 @@ def _check_folder(folder: Path) -> None:
 
 def _write(folder: Path, files: Mapping[str, str]) -> None:
     """Readable by all, whatever the umask: the container's user need not be this one."""
-    for name, text in files.items():
+    with disk.writing("the reproducer", folder, "Make room, or name another folder."):
+        output.write_folder(folder, {name: text.encode() for name, text in files.items()})
+    for name in files:
         path = folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
         path.chmod(0o755 if path.suffix == ".sh" else 0o644)
         for parent in Path(name).parents:
             (folder / parent).chmod((folder / parent).stat().st_mode | 0o055)

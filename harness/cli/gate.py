@@ -2,14 +2,16 @@
 
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from harness import targets
 from harness.cli import completion
-from harness.cli.deferred import DeferredError
-from harness.cli.options import JsonFile, Only, Python, Runtime, ScenarioFolders, Select, write_json
+from harness.cli.ending import Ending
+from harness.cli.options import JsonFile, Only, Python, Runtime, ScenarioFolders, Select
 from harness.cli.outputs import HtmlFile, JunitFile, MarkdownFile, Outputs
 from harness.cli.own_command import (
     TIMEOUT,
@@ -24,14 +26,14 @@ from harness.cli.own_command import (
     Steps,
     Variables,
 )
-from harness.core.errors import HostError
+from harness.core.errors import InputError
 from harness.core.sizes import MIB
 from harness.host import paths
+from harness.host.output import is_stream
 from harness.host.progress import to_stderr
 from harness.jobs.demand import Demand
 from harness.reports.summary import summarise
-from harness.reports.terminal import print_report
-from harness.results.destination import check_output_file
+from harness.results.destination import check_outputs
 from harness.results.document import COMMAND_ID, ResultsFile
 from harness.results.results_file import results_document
 from harness.results.writer import ResultsWriter
@@ -111,10 +113,11 @@ def gate(
     from harness.gate.selection import selected
 
     outputs = Outputs(json=json_file, junit=junit, markdown=markdown, html=html)
-    outputs.claim(profile, *filter(None, [baseline]))
-    if accept and baseline:
-        check_output_file("--baseline", str(baseline.absolute()))
     own = JobOptions(command, job, copy, mount, env, nodes, steps, command_timeout, patience)
+    inputs = [*own.inputs, *targets.places_of(target), *catalogue.places_of(folders)]
+    outputs.claim(baseline, *inputs, job_file=profile)
+    if accept and baseline:
+        _check_acceptable(str(baseline.absolute()))
     own.check(profile)
     options = read_options(
         profile,
@@ -129,6 +132,7 @@ def gate(
         strict=strict,
         memory_growth=memory_growth,
         memory_floor=memory_floor,
+        runtime=runtime,
     )
     commands = [own.read(options.profile)] if own.has_command else []
     typed = (*options.typed, *(f"--scenarios={folder}" for folder in folders or ()))
@@ -141,29 +145,28 @@ def gate(
     for one in commands:
         one.words(runners.target.config, options.profile)
     wanted = [*(entry.scenario.id for entry in entries), *(COMMAND_ID for _ in commands)]
-    empty, deferred = results_document(runners.target, None, []), DeferredError()
+    empty, ending = results_document(runners.target, None, []), Ending(outputs)
     writer = ResultsWriter(empty, wanted, file=json_file, copy=store.folder / "results.json")
     judging = Gate(runners, known, entries, options, to_stderr)
-    with deferred, closing(runners), closing(judging):
+    with ending, closing(runners), closing(judging):
         writer.update(judging.judge([*entries, *commands], checks, left_out, writer.update))
-    results = writer.finish(deferred.reason)
-    report = summarise([results])
-    with deferred.finishing(outputs, results, report):
-        if accept and baseline:
-            _accept(baseline, results, options.policy.baseline)
-        print_report(report, outputs.console())
-    raise typer.Exit(results.exit_code)
+    results = writer.finish(ending.reason)
+    accepting = partial(_accept, baseline if accept else None, results)
+    ending.conclude(summarise([results]), {json_file: results}, first=accepting)
 
 
-def _accept(baseline: Path, results: ResultsFile, old: ResultsFile | None) -> None:
-    from harness.gate.baseline import next_baseline
+def _check_acceptable(baseline: str) -> None:
+    check_outputs([("--baseline", baseline)])
+    if is_stream(baseline):
+        cause = f"--accept reads the baseline and writes it again, and {baseline} is a stream"
+        raise InputError(cause, "Give --baseline a plain file.")
 
-    if results.exit_code != 0:
+
+def _accept(baseline: Path | None, results: ResultsFile) -> None:
+    from harness.gate.acceptance import accept_into
+
+    if baseline and results.exit_code != 0:
         to_stderr(f"the gate is not green, so did not write the baseline {baseline}")
-        return
-    try:
-        write_json(str(baseline.absolute()), next_baseline(results, old))
-    except OSError as error:
-        cause = f"cannot write the baseline {baseline}: {error.strerror}"
-        raise HostError(cause, "It is as it was. Check the free disk space.") from None
-    to_stderr(f"wrote the baseline {baseline}")
+    elif baseline:
+        accept_into(baseline, results)
+        to_stderr(f"wrote the baseline {baseline}")

@@ -41,7 +41,7 @@ def list_scenarios(
         for facet, values in given.items()
         if values
     }
-    check_json_file(json_file)
+    check_json_file(json_file, *catalogue.places_of(folders))
     entries = [
         entry
         for entry in catalogue.discover(folders or ())

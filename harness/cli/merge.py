@@ -1,17 +1,15 @@
 """`ddp-harness merge`."""
 
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from harness.cli.ending import Ending
 from harness.cli.outputs import HtmlFile, JunitFile, MarkdownFile, Outputs
 from harness.reports.summary import summarise
-from harness.reports.terminal import print_report
-from harness.results.destination import TARGET, files_by_target
-from harness.results.result import exit_code
+from harness.results.destination import TARGET, claim, files_by_target
 
 
 def merge(
@@ -38,14 +36,7 @@ def merge(
     outputs.claim(*files)
     parts = [merging.Part(str(file), read_results(file)) for file in files]
     names = files_by_target(json_file, merging.targets_of(parts)) if json_file else {}
-    saved = {target: Outputs(json=name) for target, name in names.items()}
-    for one in saved.values():
-        one.claim(*files)
+    each = [("--json", name) for name in names.values()]
+    claim([*each, *replace(outputs, json=None).given], files)
     merged = merging.merge(parts)
-    report = summarise(merged)
-    with ExitStack() as each:  # whichever of them fails
-        each.callback(print_report, report, outputs.console())
-        each.callback(replace(outputs, json=None).write, None, report)
-        for results in merged if saved else ():
-            each.callback(saved[results.target.name].write, results, report)
-    raise typer.Exit(exit_code([report.status]))
+    Ending(outputs).conclude(summarise(merged), {names.get(one.target.name): one for one in merged})

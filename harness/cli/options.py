@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from harness.cli import completion
-from harness.results.destination import STANDARD_OUTPUT as STANDARD_OUTPUT
-from harness.results.destination import check_outputs, write_output
+from harness.host import output
+from harness.results.destination import check_outputs, write_to
 
 JsonFile = Annotated[
     str | None,
@@ -49,20 +49,26 @@ ScenarioFolders = Annotated[
 ]
 
 
-def check_json_file(file: str | None, *inputs: Path) -> None:
+def check_json_file(
+    file: str | None, *inputs: Path | str | None, job_file: Path | None = None
+) -> None:
+    """Called before the work, with all that the command reads."""
     if file is not None:
-        check_outputs([("--json", file)], inputs)
+        check_outputs([("--json", file)], inputs, job_file)
 
 
 def write_json(file: str, document: object) -> None:
     from harness.results.results_file import to_json
 
-    write_output(file, to_json(document))
+    write_to(file, to_json(document))
 
 
 def answer(json_file: str | None, document: object, text: str, *, always: bool = False) -> None:
     """JSON on standard output displaces `text`, which `always` then sends to standard error."""
-    if json_file:
-        write_json(json_file, document)
-    if always or json_file != STANDARD_OUTPUT:
-        print(text, file=sys.stderr if json_file == STANDARD_OUTPUT else sys.stdout)
+    is_displaced = json_file is not None and output.is_standard_output(json_file)
+    try:
+        if json_file:
+            write_json(json_file, document)
+    finally:  # the answer may have taken an hour to find
+        if always or not is_displaced:
+            print(text, file=sys.stderr if is_displaced else sys.stdout)

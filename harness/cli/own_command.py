@@ -14,7 +14,7 @@ from harness.core.network import MOST_NODES
 from harness.host.copies import read_copies
 from harness.inside.secrecy import is_secret
 from harness.jobs.own_command import OwnCommand
-from harness.jobs.volumes import volumes_of
+from harness.jobs.volumes import source_of, volumes_of
 from harness.profiles.profile import NO_PROFILE, Profile
 from harness.runner.own_job import PATIENCE
 
@@ -79,6 +79,11 @@ class JobOptions:
     @property
     def has_command(self) -> bool:
         return self.job or self.command is not None
+
+    @property
+    def inputs(self) -> list[Path | str]:
+        """The files and folders that these options name."""
+        return [*(self.copy or ()), *map(source_of, self.mount or ())]
 
     def check(self, profile: Path | None, *, is_required: bool = False) -> None:
         if self.job and not profile:

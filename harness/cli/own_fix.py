@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
@@ -11,6 +10,7 @@ import typer
 
 from harness.core.errors import InputError
 from harness.core.sizes import GIB, parse_size
+from harness.core.words import pasteable
 from harness.results.document import ScenarioEntry
 from harness.scenario.cases import Case
 from harness.scenario.catalogue import LoadedScenario
@@ -63,7 +63,7 @@ class OwnFix:
     env: Sequence[str] | None
 
     def __str__(self) -> str:
-        return shlex.join(self._words())
+        return pasteable([*self._words()])
 
     def __bool__(self) -> bool:
         return any(self._words())

@@ -1,6 +1,7 @@
 """`ddp-harness pack`."""
 
 import shlex
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -9,22 +10,28 @@ import typer
 from harness.conda import machines
 from harness.core.errors import InputError
 from harness.core.sizes import format_size
-from harness.host import disk
+from harness.host import output, paths
 from harness.host.progress import to_stderr
-from harness.pack.archive import FOLDER, write_pack
-from harness.results.destination import check_output_file, is_replaceable
+from harness.pack.archive import FOLDER, packed
+from harness.results.destination import check_outputs, write_to
 from harness.runtimes.runc.binary import runc_to_carry
 
 
 def pack(
-    file: Annotated[str, typer.Option("--to", metavar="FILE", help="A .tar.gz to write.")],
+    file: Annotated[
+        str, typer.Option("--to", metavar="FILE", help="A .tar.gz to write; - is standard output.")
+    ],
 ) -> None:
     """Pack the GPU scenarios for a host with torch and no network."""
-    check_output_file("--to", file)
-    if not is_replaceable(file):
-        raise InputError(f"{file} is not a plain file", "Give --to a name such as pack.tar.gz.")
-    path = Path(file).resolve()
-    with disk.writing("the pack", path.parent, "Make room, or choose another folder."):
-        write_pack(path, runc_to_carry(machines.chosen(), to_stderr), to_stderr)
-    print(f"wrote {file} ({format_size(path.stat().st_size)}). On the other host, run:")
-    print(f"  tar -xf {shlex.quote(f'./{path.name}')} && {FOLDER}/run")
+    check_outputs([("--to", file)], [paths.PACKAGE, paths.bundled("scenarios")])
+    is_stdout = output.is_standard_output(file)
+    if is_stdout and sys.stdout.isatty():
+        raise InputError("standard output is a terminal", "Give --to a name such as pack.tar.gz.")
+    archive = packed(runc_to_carry(machines.chosen(), to_stderr), to_stderr)
+    write_to(file, archive)
+    name = "pack.tar.gz" if output.is_stream(file) else Path(file).resolve().name
+    print(
+        f"wrote {file} ({format_size(len(archive))}). On the other host, run:\n"
+        f"  tar -xf {shlex.quote(f'./{name}')} && {FOLDER}/run",
+        file=sys.stderr if is_stdout else sys.stdout,
+    )

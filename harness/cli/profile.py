@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from harness import profiles
-from harness.cli.options import STANDARD_OUTPUT, JsonFile, check_json_file, write_json
+from harness.cli.options import JsonFile, answer, check_json_file
 from harness.core.limits import UNLIMITED
 from harness.core.sizes import format_size
 from harness.core.words import UNKNOWN_WORD
@@ -26,12 +26,10 @@ def profile(
     json_file: JsonFile = None,
 ) -> None:
     """Show the limits and environment that a job's file sets."""
-    check_json_file(json_file)
+    check_json_file(json_file, job_file=file)
     found = profiles.read_profile(file, select)
-    if json_file:
-        write_json(json_file, {key: v for key, v in asdict(found).items() if key != "path"})
-    if json_file != STANDARD_OUTPUT:
-        print(printable(_describe(found)))
+    document = {key: v for key, v in asdict(found).items() if key != "path"}
+    answer(json_file, document, printable(_describe(found)))
 
 
 def _describe(found: Profile) -> str:

@@ -5,10 +5,11 @@ from typing import Annotated
 
 import typer
 
-from harness.cli.options import STANDARD_OUTPUT, write_json
+from harness.cli.ending import Ending
+from harness.cli.options import write_json
 from harness.cli.outputs import HtmlFile, JunitFile, MarkdownFile, Outputs
+from harness.host.output import STANDARD_OUTPUT
 from harness.reports.summary import summarise
-from harness.reports.terminal import print_report
 
 
 def _print_schema(wanted: bool) -> None:
@@ -42,7 +43,5 @@ def report(
     outputs = Outputs(junit=junit, markdown=markdown, html=html)
     outputs.claim(*files)
     results = [read_results(file) for file in files]
-    summary = summarise(results)
-    outputs.write(results, summary)
-    print_report(summary, outputs.console())
-    raise typer.Exit(3 if any(one.incomplete for one in results) else 0)
+    code = 3 if any(one.incomplete for one in results) else 0
+    Ending(outputs).conclude(summarise(results), {}, code=code)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from harness.cli import completion, own_fix
-from harness.cli.deferred import DeferredError
+from harness.cli.ending import Ending
 from harness.cli.options import JsonFile, Runtime, ScenarioFolders
 from harness.cli.outputs import HtmlFile, JunitFile, MarkdownFile, Outputs
 from harness.core.errors import InputError
@@ -16,7 +16,8 @@ from harness.host import paths
 from harness.host.progress import to_stderr
 from harness.reports import text
 from harness.reports.printable import printable
-from harness.reports.summary import summarise
+from harness.reports.report import Report
+from harness.reports.summary import summarise, with_trouble
 from harness.reports.terminal import COLOURS
 from harness.reproduce import gpu_runs
 from harness.reproduce.reproducer import Reproducer
@@ -28,6 +29,7 @@ from harness.scenario import catalogue
 from harness.scenario.cases import gpus_of
 from harness.scenario.devices import CUDA_REFERENCE, REFERENCE
 from harness.scenario.sharding import Shard, cost_of, parse_shard
+from harness.targets import places_of
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -81,10 +83,12 @@ def run(
     env: own_fix.Env = None,
 ) -> None:
     """Run scenarios on a target. Exit 0: good; 1: bad; 2: wrong input; 3: cannot tell."""
+    outputs = Outputs(json=json_file, junit=junit, markdown=markdown, html=html)
+    outputs.claim(
+        *catalogue.places_of(folders), *(p for one in target or () for p in places_of(one))
+    )
     if target and len(target) > 1:
         raise InputError("run takes one --target", "Run it once for each, or use pytest.")
-    outputs = Outputs(json=json_file, junit=junit, markdown=markdown, html=html)
-    outputs.claim()
     part = None if shard is None else parse_shard(shard)
     entries = catalogue.select(catalogue.discover(folders or ()), ids or ())
     fix = own_fix.OwnFix(
@@ -116,10 +120,11 @@ def run(
     reproducer = Reproducer(name, runtime, entries, store, to_stderr, device=device, record=record)
     mine, label = _share(entries, part, reproducer.target.name)
     by_id, console = {entry.scenario.id: entry for entry in mine}, outputs.console()
-    copy, deferred = store.folder / "results.json", DeferredError()
+    copy, ending = store.folder / "results.json", Ending(outputs)
     writer = ResultsWriter(reproducer.document(), [*by_id], shard=label, file=json_file, copy=copy)
+    untried: list[str] = []
     with (
-        deferred,
+        ending,
         closing(reproducer),
         closing(reproducer.judge_all(mine, repeat)) as results,
         console.status(writer.progress, spinner="line") as spinner,
@@ -127,17 +132,24 @@ def run(
         writer.checkpoint()
         for result in results:
             writer.add(alone := reproducer.document(result))
+            untried += [result.id] if fix and own_fix.why_untried(result) else []
             _print_result(alone, by_id[result.id], console, fix)
             spinner.update(writer.progress)
             if len(mine) > 1 and not console.is_terminal:
                 to_stderr(writer.progress)
-    document = writer.finish(deferred.reason)
-    with deferred.finishing(outputs, document, summarise([document])):
-        code = _conclude(document, console, is_saved=json_file is not None)
+    not_tried = f"your fix was not tried on {', '.join(sorted(untried))}" if untried else None
+    document = writer.finish(ending.reason or not_tried)
+    report = summarise([document])
+    # Skips that are saved nowhere never reach `merge`, and could be all that there is.
+    if report.status == Status.SKIP and document.scenarios and json_file is None:
+        report = with_trouble(report, text.nothing_judged(document.target.name))
+
+    def show(report: Report) -> None:
+        _print_end(document, report.status, console)
         if store.folder.exists():
             console.out(f"records: {store.folder.relative_to(Path.cwd())}")
-    untried = fix and any(map(own_fix.why_untried, document.scenarios))
-    raise typer.Exit(code or (3 if untried else 0))
+
+    ending.conclude(report, {json_file: document}, show=show)
 
 
 def _share(
@@ -151,19 +163,15 @@ def _share(
     return [entry for entry in entries if entry.scenario.id in mine], label
 
 
-def _conclude(document: ResultsFile, console: "Console", *, is_saved: bool) -> int:
-    """Prints the last lines, and returns the exit code."""
+def _print_end(document: ResultsFile, status: Status, console: "Console") -> None:
     if document.scenarios:
         console.out(text.tally([entry.verdict.value for entry in document.scenarios]))
     if document.incomplete:
         console.out(printable(f"incomplete: {document.incomplete}"), style="bold red")
+    elif status == Status.SKIP:
+        console.out(text.LEFT_TO_MERGE, style="yellow")
     elif set(document.statuses) <= {Status.SKIP}:
-        # Skips that are saved nowhere never reach `merge`, and could be all that there is.
-        if document.is_one_of_several and (is_saved or not document.scenarios):
-            console.out(text.LEFT_TO_MERGE, style="yellow")
-            return 0
         console.out(text.nothing_judged(document.target.name), style="bold red")
-    return document.exit_code
 
 
 def _print_result(

@@ -70,10 +70,11 @@ def size(
     from harness.reports.sizing import describe
 
     sized = cast(Sized, checks.choice(limit, "limit", get_args(Sized)))
-    check_json_file(json_file, *filter(None, [profile]), *copy or ())
     if select and not profile:
         raise InputError("--select has no file to choose from", "Name one with --profile FILE.")
     own = JobOptions(command, job, copy, mount, env, nodes, steps, command_timeout, patience)
+    inputs = [*own.inputs, *targets.places_of(target), *catalogue.places_of(folders)]
+    check_json_file(json_file, *inputs, job_file=profile)
     own.check(profile, is_required=True)
     file = profiles.read_profile(profile, select) if profile else None
     subject = own.read(file or NO_PROFILE)

@@ -2,11 +2,9 @@
 
 import io
 import os
-import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Annotated, cast
 
 import typer
@@ -15,7 +13,6 @@ from harness.cli.options import JsonFile, ScenarioFolders, answer, check_json_fi
 from harness.core.errors import InputError
 from harness.diagnosis.log_files import (
     BINARY,
-    STANDARD_INPUT,
     NotALog,
     PassedOver,
     Unreadable,
@@ -23,6 +20,7 @@ from harness.diagnosis.log_files import (
     log_files,
     opened,
 )
+from harness.results.destination import is_ours
 from harness.scenario import catalogue
 
 # A shorter log is read before a progress bar could be.
@@ -49,8 +47,8 @@ def triage(
 
     entries = {entry.scenario.id: entry for entry in catalogue.discover(folders or ())}
     known = [entry.scenario for entry in entries.values()]
-    files = log_files(logs, [json_file] if json_file and _is_an_answer(json_file) else [])
-    check_json_file(json_file, *(Path(file.name) for file in files if file.name != STANDARD_INPUT))
+    files = log_files(logs, [json_file] if json_file and is_ours(json_file) else [])
+    check_json_file(json_file, *(file.name for file in files), *catalogue.places_of(folders))
     findings, passed_over = [], []
     with _progress([file.name for file in files]) as counted:
         for file in files:
@@ -76,14 +74,6 @@ def triage(
     found = weighed(findings, known)
     inputs = Inputs(entries, folders or (), [one.file for one in findings], passed_over)
     answer(json_file, document(found, inputs), text(found, inputs))
-
-
-def _is_an_answer(name: str) -> bool:
-    """An earlier one, which may lie among the logs and may be replaced."""
-    if not (os.path.isfile(name) and os.access(name, os.R_OK)):
-        return False
-    with open(name, "rb") as file:
-        return re.match(rb'\{\s*"matches":', file.read(32)) is not None
 
 
 @contextmanager

@@ -28,7 +28,6 @@ from harness.results.document import (
 from harness.results.result import Verdict
 from harness.results.results_file import results_document
 from harness.results.verdict import Decision
-from harness.runtimes import OPT_INS
 from harness.scenario.cases import PRODUCTION, needs_of
 from harness.scenario.catalogue import LoadedScenario
 from harness.targets.protocol import Target
@@ -122,7 +121,7 @@ class Draft:
             altered=tuple(self._alterations(runner, command)) if runner and fitted else (),
             changes=tuple(scope.changes(baseline.target, target)) if baseline else (),
             left_out=tuple(self._left_out),
-            options=(*options.typed, *[f"--runtime={self.runtime}"] * (self.runtime in OPT_INS)),
+            options=options.typed,
         )
         return replace(results, target=target, gate=gate)
 

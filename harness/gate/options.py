@@ -13,6 +13,7 @@ from harness.checks.inspection import Expected
 from harness.core import checks
 from harness.core.errors import InputError
 from harness.core.sizes import parse_size
+from harness.gate.acceptance import is_yet_to_be_made
 from harness.gate.policy import Policy
 from harness.jobs.own_command import OwnCommand
 from harness.profiles.profile import NO_PROFILE, Profile
@@ -51,6 +52,7 @@ def read_options(
     strict: bool = False,
     memory_growth: int | None = None,
     memory_floor: str | None = None,
+    runtime: str = "auto",
 ) -> GateOptions:
     batch = None if batch_bytes is None else parse_size(batch_bytes, "--batch-bytes")
     demand: dict[str, Any] = {
@@ -71,6 +73,7 @@ def read_options(
     )
     checks.count(growth.percent, "--memory-growth", least=0)
     named = {"python": python, "memory-growth": memory_growth, "memory-floor": memory_floor}
+    named["runtime"] = None if runtime == "auto" else runtime
     typed = [f"--{name}={value}" for name, value in named.items() if value is not None]
     found = profiles.read_profile(profile, select) if profile else NO_PROFILE
     old = _baseline(baseline, accept)
@@ -78,7 +81,7 @@ def read_options(
         profile=found,
         demand={name: value for name, value in demand.items() if value is not None},
         policy=Policy(baseline=old, accepting=accept, strict=strict, today=date.today()),
-        baseline=baseline,
+        baseline=baseline if old else None,
         python=python,
         expected=Expected(before=old.target if old else None, required=require, growth=growth),
         typed=(*typed, *(f"--require={name}" for name in require), *["--strict"] * strict),
@@ -88,7 +91,7 @@ def read_options(
 def _baseline(path: Path | None, accept: bool) -> ResultsFile | None:
     if path is None and accept:
         raise InputError("--accept has no file to write", "Name one with --baseline FILE.")
-    if path is None or (accept and not path.exists()):
+    if path is None or (accept and is_yet_to_be_made(path)):
         return None
     if not path.exists():
         raise InputError(f"there is no baseline {path}", "Create it by running once with --accept.")

@@ -9,6 +9,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from harness.core.errors import HostError
+
 PACKAGE = Path(__file__).parent.parent
 RECORDS_FOLDER = ".ddp-harness"
 INVOCATION_NAME = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")
@@ -17,8 +19,18 @@ _DEEPEST = 12
 
 
 def cache() -> Path:
-    home = os.environ.get("XDG_CACHE_HOME", "")
-    return (Path(home) if os.path.isabs(home) else Path.home() / ".cache") / "ddp-harness"
+    if os.path.isabs(base := os.environ.get("XDG_CACHE_HOME", "")):
+        return Path(base, "ddp-harness")
+    if found := home():
+        return found / ".cache" / "ddp-harness"
+    cause = f"there is no place for the cache: HOME is not set, and uid {os.getuid()} has no home"
+    raise HostError(cause, "Set HOME or XDG_CACHE_HOME to a folder that you may write to.")
+
+
+def home() -> Path | None:
+    """A container's user often has none."""
+    found = os.path.expanduser("~")
+    return None if found == "~" else Path(found)
 
 
 def bundled(name: str) -> Path:
@@ -41,12 +53,20 @@ def read_at_most(path: Path, mebibytes: int) -> bytes:
     return data
 
 
-def write_atomically(path: Path, text: str) -> None:
-    """Readers see the old text or the new, whoever else writes, and after a power cut too."""
+def write_atomically(path: Path, text: str | bytes) -> None:
+    """Readers see the old text or the new, whoever else writes, and after a power cut too.
+
+    A file that is there keeps its mode and, as far as this user may see to that, its owner.
+    """
     partial = path.with_name(f".{os.urandom(8).hex()}.partial")
     try:
-        with partial.open("x", encoding="utf-8") as file:
-            file.write(text)
+        with partial.open("xb") as file:
+            with suppress(OSError):
+                old = path.stat()
+                os.fchmod(file.fileno(), old.st_mode & 0o777)
+                os.fchown(file.fileno(), -1, old.st_gid)
+                os.fchown(file.fileno(), old.st_uid, -1)
+            file.write(text.encode() if isinstance(text, str) else text)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)

@@ -12,7 +12,7 @@ from harness.core.errors import InputError
 from harness.core.sizes import write_size
 from harness.core.words import published
 from harness.diagnosis.faults import Fault
-from harness.host import paths
+from harness.host import output
 from harness.incidents.diagnoser import Diagnosed
 from harness.inside.secrecy import WITHHELD
 from harness.jobs.own_command import OwnCommand
@@ -44,7 +44,7 @@ def check_room(name: str, parent: Path, known: list[LoadedScenario], command: Ow
 
 def keep(name: str, parent: Path, found: Diagnosed, command: OwnCommand) -> Path:
     """Raises InputError for an incident that no scenario can hold."""
-    folder, partial = parent / name, parent / f".{name}.partial"
+    folder = parent / name
     # With `--copy .` the copies hold the user's other scenarios, which would be declared twice.
     theirs = tuple(
         path[: -len(DECLARATION)]
@@ -52,12 +52,12 @@ def keep(name: str, parent: Path, found: Diagnosed, command: OwnCommand) -> Path
         if path.endswith(f"/{DECLARATION}") and "from harness import" in command.files[path]
     )
     files = {path: text for path, text in command.files.items() if not path.startswith(theirs)}
+    # It comes last, so that a folder which was cut short declares nothing.
     files[DECLARATION] = declaration(name, folder, found, command)
-    paths.remove_tree(partial)
-    for path, text in files.items():
-        (partial / path).parent.mkdir(parents=True, exist_ok=True)
-        (partial / path).write_bytes(text.encode(errors="surrogateescape"))
-    return partial.rename(folder)
+    output.write_folder(
+        folder, {path: text.encode(errors="surrogateescape") for path, text in files.items()}
+    )
+    return folder
 
 
 def declaration(name: str, folder: Path, found: Diagnosed, command: OwnCommand) -> str:

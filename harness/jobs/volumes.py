@@ -40,16 +40,25 @@ def volumes_of(typed: Sequence[str], profile: Profile, *, is_the_job: bool) -> V
     return Volumes(tuple(mounts.values()), tuple(unsupplied))
 
 
+def source_of(text: str) -> str:
+    """Of a --mount, which need not be valid."""
+    return _ends(text)[0]
+
+
+def _ends(text: str) -> tuple[str, str]:
+    source, _, target = text.removesuffix(":rw").removesuffix(":ro").rpartition(":")
+    return os.path.expanduser(source), target
+
+
 def _read(text: str) -> Mount:
-    words, writable = text.removesuffix(":rw").removesuffix(":ro"), not text.endswith(":ro")
-    source, _, target = words.rpartition(":")
+    (source, target), writable = _ends(text), not text.endswith(":ro")
     if not source or not target.startswith("/"):
         way_out = "Give a folder of this host and an absolute path, such as ./data:/data."
         raise InputError(f"--mount {text!r} is not SRC:DST", way_out)
     target = "/" + posixpath.normpath(target).lstrip("/")
     if target == "/" or _is_below(target, _THE_RUNTIMES):
         raise InputError(f"--mount cannot cover {target}", "Choose another path in the container.")
-    path = mountable(Path(os.path.expanduser(source)))
+    path = mountable(Path(source))
     return Mount(target, str(path), writable and path.is_dir())
 
 

@@ -1,6 +1,6 @@
 """Makes a pack: a checkout's layout, a launcher, and a cache with runc in it."""
 
-import os
+import io
 import tarfile
 from importlib.metadata import distribution
 from pathlib import Path, PurePosixPath
@@ -15,8 +15,8 @@ FOLDER = "ddp-harness-pack"
 _LEFT_OUT = {"__pycache__", "bundled", "samples", paths.RECORDS_FOLDER}
 
 
-def write_pack(file: Path, runc: Lock | None, progress: Progress) -> None:
-    """Whole or not at all. Raises OSError if it cannot be written."""
+def packed(runc: Lock | None, progress: Progress) -> bytes:
+    """A .tar.gz."""
     parts = {
         "run": Path(__file__).with_name("launcher.py"),
         "harness": paths.PACKAGE,
@@ -28,14 +28,11 @@ def write_pack(file: Path, runc: Lock | None, progress: Progress) -> None:
         ensure_installed(runc, "runc", progress)
         prefix = prefix_of(runc)
         parts[f"{CACHE}/{prefix.relative_to(paths.cache().parent)}"] = prefix
-    partial = file.with_name(f".{os.urandom(8).hex()}.partial")
-    try:
-        with tarfile.open(partial, "w:gz", compresslevel=6) as tar:
-            for name, source in parts.items():
-                tar.add(source.resolve(), f"{FOLDER}/{name}", filter=_as_packed)
-        partial.replace(file)
-    finally:
-        partial.unlink(missing_ok=True)
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w:gz", compresslevel=6) as tar:
+        for name, source in parts.items():
+            tar.add(source.resolve(), f"{FOLDER}/{name}", filter=_as_packed)
+    return archive.getvalue()
 
 
 def _yaml() -> dict[str, Path]:

@@ -1,7 +1,6 @@
 """A pack's `./run`. It needs the standard library alone, and so is not a command of Typer's."""
 
 import argparse
-import io
 import os
 import platform
 import sys
@@ -10,12 +9,12 @@ from contextlib import closing
 from pathlib import Path
 
 from harness import __version__
-from harness.core.errors import HarnessError, HostError, one_line
-from harness.host import paths
+from harness.core.errors import HostError
+from harness.host import output, paths
 from harness.host.progress import to_stderr
-from harness.host.signals import interruptible
 from harness.pack import host
 from harness.reports import text
+from harness.reports.exits import guarded
 from harness.reports.printable import printable
 from harness.reproduce import gpu_runs
 from harness.reproduce.reproducer import Reproducer
@@ -36,17 +35,10 @@ Say = Callable[[str], None]
 
 
 def main() -> None:
-    options = _parser().parse_args()
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     os.environ["XDG_CACHE_HOME"] = str(_PACK / CACHE)
-    try:
-        with interruptible():
-            sys.exit(_run(options.ids, options.runtime, options.device, options.to))
-    except OSError as error:
-        _fail(HostError(one_line(error), "Check that path's permissions, and the free disk space."))
-    except HarnessError as error:
-        _fail(error)
+    with guarded():
+        options = _parser().parse_args()
+        sys.exit(_run(options.ids, options.runtime, options.device, options.to))
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -95,7 +87,7 @@ def _run(ids: Sequence[str], runtime_name: str, device: Device, results: Path) -
                 document = _judge(entries, target, runtime, device, say)
         finally:
             recorded = gpu_runs.file_of(entries[0])
-            Path(gpu_runs.FILE).write_bytes(recorded.read_bytes() if recorded.exists() else b"{}\n")
+            output.write(gpu_runs.FILE, recorded.read_bytes() if recorded.exists() else b"{}\n")
         say(text.tally([entry.verdict.value for entry in document.scenarios]))
         say(f"bring back: {folder}")
     return document.exit_code
@@ -120,8 +112,3 @@ def _judge(
                         say(f"  {lacks}")
                 say("")
     return writer.finish()
-
-
-def _fail(error: HarnessError) -> None:
-    print(printable(f"error: {error.cause}\n{error.way_out}"), file=sys.stderr)
-    sys.exit(error.exit_code)

@@ -1,6 +1,6 @@
 """Judges items by the gate, for `pytest --profile`: a scenario each, and one the image itself."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from harness.checks.observation import CHECKS
@@ -11,7 +11,7 @@ from harness.reports.terminal import section_lines
 from harness.results.document import NOTHING_JUDGED, ResultsFile
 from harness.results.result import Status, Verdict
 from harness.results.results_file import to_json
-from harness.scenario.catalogue import LoadedScenario
+from harness.scenario.catalogue import LoadedScenario, is_built_in
 
 _VERDICTS = {Status.PASS: Verdict.PASSED, Status.FAIL: Verdict.FAILED}
 
@@ -23,7 +23,7 @@ class GateItems:
         self._left_out = left_out
 
     def judge(
-        self, entry: LoadedScenario | None, following: Sequence[LoadedScenario]
+        self, entry: LoadedScenario | None, following: Iterable[LoadedScenario]
     ) -> tuple[Judgement, str]:
         if entry and not entry.scenario.production:
             name, reason = entry.scenario.id, "it has no production case, and so does not gate"
@@ -32,7 +32,11 @@ class GateItems:
         self._gate.start(
             [*subjects, *(one for one in following if one.scenario.production)], checks
         )
-        return self._told(self._gate.judge(subjects, checks, self._left_out))
+        results = self._gate.judge(subjects, checks, self._left_out)
+        if entry and results.gate and not is_built_in(entry):  # or the command would not find it
+            options = (*results.gate.options, f"--scenarios={entry.path.parent}")
+            results = replace(results, gate=replace(results.gate, options=options))
+        return self._told(results)
 
     def _told(self, whole: ResultsFile) -> tuple[Judgement, str]:
         assert whole.gate

@@ -85,12 +85,12 @@ class JudgedItem(pytest.Item):
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name
 
-    def _following(self) -> list[catalogue.LoadedScenario]:
+    def _following(self) -> Iterator[catalogue.LoadedScenario]:
         """Up to the next test of another kind, which could change the folder or the environment."""
         if hasattr(self.config, "workerinput"):  # it cannot know which will be its own
-            return []
+            return
         later = self.session.items[self.session.items.index(self) + 1 :]
-        return self._will_be_judged(takewhile(lambda item: isinstance(item, JudgedItem), later))
+        yield from self._will_be_judged(takewhile(lambda item: isinstance(item, JudgedItem), later))
 
     def _will_be_judged(self, items: Iterable[pytest.Item]) -> list[catalogue.LoadedScenario]:
         """The scenarios among `items` that are on this target, and that no marker may excuse."""

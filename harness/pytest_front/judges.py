@@ -1,6 +1,6 @@
 """What judges an item: the scenario's own cases or, with a profile, the gate."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
@@ -14,6 +14,7 @@ from harness.pytest_front.options import device_of, shard_of, targets_of
 from harness.pytest_front.places import has_other_places
 from harness.pytest_front.scenario_items import ScenarioItems
 from harness.pytest_front.summary import Judgement, is_dry_run, summary_of
+from harness.reports.exits import explained
 from harness.reports.printable import printable
 from harness.reproduce.reproducer import Reproducer
 from harness.runner.runners import Runners
@@ -28,7 +29,7 @@ COLLECTED = pytest.StashKey[list[LoadedScenario]]()
 
 
 class Judge(Protocol):
-    def judge(self, entry: Any, following: Sequence[LoadedScenario]) -> tuple[Judgement, str]:
+    def judge(self, entry: Any, following: Iterable[LoadedScenario]) -> tuple[Judgement, str]:
         """Returns the message for a skip or a failure too. It may start those `following`.
 
         `entry` is a LoadedScenario or, in a gate, None for the image itself.
@@ -47,8 +48,10 @@ def check_options(config: pytest.Config) -> None:
         # An image or an environment need not be here if the workers are elsewhere.
         for target in () if has_other_places(config) else targets:
             new_judge(config, target, [], [])
-    except HarnessError as error:
-        raise pytest.UsageError(printable(f"{error.cause}\n{error.way_out}")) from None
+    except (HarnessError, OSError) as raised:
+        error = explained(raised)
+        words = f"{error.cause}\n{error.way_out}" if isinstance(error, HarnessError) else str(error)
+        raise pytest.UsageError(printable(words)) from None
 
 
 def new_judge(
@@ -100,6 +103,7 @@ def new_judge(
         strict=bool(config.getoption("ddp_strict")),
         memory_growth=config.getoption("ddp_memory_growth"),
         memory_floor=config.getoption("ddp_memory_floor"),
+        runtime=runtime,
     )
     # As with the command's --only, the whole catalogue is probed for, and its symptoms recognised.
     by_id = {entry.scenario.id: entry for entry in [*built_in(), *config.stash.get(COLLECTED, [])]}

@@ -1,10 +1,12 @@
 """`--json`: a results file for each target, as `run` writes it, kept up after each scenario."""
 
+import os
 from dataclasses import replace
 
 import pytest
 
-from harness.core.errors import InputError, one_line
+from harness.core.errors import HostError, InputError, one_line
+from harness.host import output
 from harness.pytest_front.options import shard_of, targets_of
 from harness.pytest_front.summary import IMAGE, Judgement, Summary
 from harness.results import destination, merging
@@ -13,6 +15,7 @@ from harness.results.reading import results_in
 from harness.results.result import Verdict
 from harness.results.results_file import to_json
 from harness.results.writer import ResultsWriter
+from harness.targets import places_of
 
 _FINISHED = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
 _LOST = "a test ended in an error, or its worker was lost"
@@ -73,8 +76,8 @@ class Saver:
             results = writer.finish("; ".join(self._troubles) or (_LOST if writer.pending else ""))
             try:
                 destination.write_final(file, to_json(results), is_whole=not results.incomplete)
-            except OSError as error:
-                self._summary.complain(f"cannot write {file}: {error.strerror}")
+            except (HostError, BrokenPipeError) as error:
+                self._summary.complain(str(error))
 
     def _writer(self, target: str) -> ResultsWriter:
         """Brought up to date with the plan, which under xdist comes with the first report."""
@@ -89,7 +92,7 @@ class Saver:
 
 def _claimed(config: pytest.Config) -> dict[str, str]:
     pattern = config.getoption("ddp_json")
-    if pattern == destination.STANDARD_OUTPUT:
+    if output.is_standard_output(pattern):
         raise InputError("standard output is pytest's own", "Give --json a file.")
     if config.getoption("dist", None) == "each":
         cause = "--dist each judges a scenario several times, and --json holds it once"
@@ -97,9 +100,19 @@ def _claimed(config: pytest.Config) -> dict[str, str]:
     folder = config.invocation_params.dir
     names = destination.files_by_target(pattern, targets_of(config))
     files = {target: str(folder / name) for target, name in names.items()}
-    inputs = filter(None, map(config.getoption, ("ddp_profile", "ddp_baseline")))
+    profile, baseline = map(config.getoption, ("ddp_profile", "ddp_baseline"))
+    given = [arg.partition("::")[0] for arg in config.args]
+    # With no argument pytest collects the working folder, where the results usually go too.
+    tests = [path for name in given if (path := folder / name) != folder]
+    places = [place for target in files for place in places_of(target)]
+    inputs = [baseline and folder / baseline, folder / "scenarios", config.inipath, *tests, *places]
     outputs = [("--json", file) for file in files.values()]
-    destination.claim(outputs, [folder / name for name in inputs])
+    junit = config.getoption("xmlpath", None)
+    if junit and os.path.realpath(folder / junit) in map(os.path.realpath, files.values()):
+        raise InputError(
+            f"--junitxml and --json are both {junit}", "Give --json a file of its own."
+        )
+    destination.claim(outputs, inputs, profile and folder / profile)
     return files
 
 

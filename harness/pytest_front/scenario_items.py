@@ -1,6 +1,6 @@
 """Judges items by their own cases. While pytest waits for one, those that come next run too."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable
 
 from harness.pytest_front.summary import Judgement
 from harness.reports import text
@@ -24,7 +24,7 @@ class ScenarioItems:
         self._reproducer.close()
 
     def judge(
-        self, entry: LoadedScenario, following: Sequence[LoadedScenario]
+        self, entry: LoadedScenario, following: Iterable[LoadedScenario]
     ) -> tuple[Judgement, str]:
         result = self._result(entry, following)
         results = self._reproducer.document(result)
@@ -46,7 +46,7 @@ class ScenarioItems:
             self._results.close()
         self._results, self._started, self._reached = None, {}, {}
 
-    def _result(self, entry: LoadedScenario, following: Sequence[LoadedScenario]) -> ScenarioEntry:
+    def _result(self, entry: LoadedScenario, following: Iterable[LoadedScenario]) -> ScenarioEntry:
         name = entry.scenario.id
         if self._results is None or self._started.get(name) is not entry:
             self._stop()

@@ -173,6 +173,7 @@ class Summary:
         is_each = self._config.getoption("dist", None) == "each"
         return report.nodeid, node.gateway.id if node and is_each else ""
 
+    @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         is_spare = self.plan is not None and self.plan["is_spare"]
         if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and is_spare:
@@ -180,6 +181,20 @@ class Summary:
         # Not exit 5, "no tests collected", which many CI scripts let pass.
         if session.exitstatus == pytest.ExitCode.OK and self._problems():
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        if not session.testsfailed and (problems := self._problems()):
+            self._report_error(session, "\n".join(problems))
+
+    def _report_error(self, session: pytest.Session, message: str) -> None:
+        """Or --junitxml and pytest's last line would be green. --lf has no such test to run."""
+        from harness.reports.printable import printable
+
+        plugins, name = self._config.pluginmanager, "ddp-harness"
+        others = [*filter(None, map(plugins.get_plugin, ("lfplugin", "stepwiseplugin")))]
+        text = printable(message[:_MOST_CHARACTERS])
+        session.testscollected += 1
+        for phase, outcome, why in (("setup", "failed", text), ("teardown", "passed", None)):
+            report = pytest.TestReport(name, (name, None, name), {}, outcome, why, phase)  # type: ignore[arg-type]
+            plugins.subset_hook_caller("pytest_runtest_logreport", others)(report=report)
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         problems = self._problems()

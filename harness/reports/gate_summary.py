@@ -121,7 +121,8 @@ def _log_of(entry: ScenarioEntry | FindingEntry) -> str:
 
 def _rerun_command(results: ResultsFile, gate: GateEntry, ids: list[str]) -> str:
     demand, runtime = gate.demand, next((one.runtime for one in results.scenarios), None)
-    is_a_choice = results.target.name.startswith("stack:") and runtime in NAMES
+    is_typed = any(option.startswith("--runtime=") for option in gate.options)
+    is_a_choice = results.target.name.startswith("stack:") and runtime in NAMES and not is_typed
     is_all = not gate.left_out and {one.id for one in results.scenarios} <= {*ids}
     options = [
         ("--profile", gate.profile.file),

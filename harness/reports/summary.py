@@ -32,6 +32,20 @@ def summarise(results: Sequence[ResultsFile]) -> Report:
     )
 
 
+def with_trouble(report: Report, trouble: str) -> Report:
+    """For a command that fails, whatever it judged. A report that is not green says enough."""
+    if report.status.is_problem:
+        return report
+    status = Status.CANNOT_TELL
+    check = Check(target="ddp-harness", name=INCOMPLETE, status=status, message=trouble)
+    return replace(
+        report,
+        headline=f"cannot tell, since {trouble}. Until then: {report.headline}",
+        status=status,
+        checks=[*report.checks, check],
+    )
+
+
 def _summarise(results: ResultsFile) -> Report:
     checks = _checks(results)
     status, closing = _overall(checks), []

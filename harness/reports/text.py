@@ -1,16 +1,15 @@
 """Results as plain text, for the command and for pytest alike."""
 
-import shlex
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from harness.core.words import pasteable
 from harness.diagnosis.outcome import Outcome, reproducing_outcome
-from harness.host import paths
 from harness.reports.labels import STAND_IN
 from harness.reports.run_table import clipped, run_table
 from harness.results.document import ResultsFile, RunEntry, ScenarioEntry
-from harness.scenario.catalogue import LoadedScenario
+from harness.scenario.catalogue import LoadedScenario, is_built_in
 from harness.scenario.remedies import failure_of
 from harness.scenario.symptom import describe
 
@@ -84,6 +83,6 @@ def _rerun_command(result: ScenarioEntry, entry: LoadedScenario, target: str) ->
         words += ["--device", "cuda"]
     if (repeat := sum(run.case == "control" for run in result.runs)) > 1:
         words += ["--repeat", str(repeat)]
-    if not entry.path.is_relative_to(paths.bundled("scenarios").resolve()):
+    if not is_built_in(entry):
         words += ["--scenarios", str(entry.path.parent)]
-    return shlex.join(words)
+    return pasteable(words)

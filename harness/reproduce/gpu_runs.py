@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from datetime import date
@@ -11,7 +10,7 @@ from pathlib import Path
 from harness.core import typed_json
 from harness.core.errors import InputError, one_line
 from harness.diagnosis.outcome import Outcome
-from harness.host import locks, paths
+from harness.host import locks, output, paths
 from harness.results.document import ScenarioEntry
 from harness.scenario.cases import gpus_of
 from harness.scenario.catalogue import LoadedScenario
@@ -69,13 +68,13 @@ def record(
     with locks.locked(locks.in_cache("gpu-runs")):  # xdist workers share the file
         runs = {**_read(file_of(entry)), result.id: run}
         document = {name: asdict(runs[name]) for name in sorted(runs)}
-        paths.write_atomically(file_of(entry), json.dumps(document, indent=2) + "\n")
+        output.write(file_of(entry), json.dumps(document, indent=2) + "\n")
 
 
 def check_recordable(entry: LoadedScenario) -> None:
     """Raises InputError now if `record` would fail once the work is done."""
     _read(file_of(entry))
-    if not os.access(file_of(entry).parent, os.W_OK):
+    if not output.is_writable(str(file_of(entry))):
         raise InputError(
             f"cannot write {file_of(entry)}", "Use --record in a checkout of your own."
         )

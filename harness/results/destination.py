@@ -1,85 +1,116 @@
-"""Where a document goes: a file, which is replaced whole or not at all, or a stream."""
+"""Which files a command may write to, and what becomes of those that an earlier one left there."""
 
 import hashlib
 import os
 import re
-import sys
+import stat
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from harness.core.errors import InputError
-from harness.host import paths
+from harness.core.errors import HostError, InputError
+from harness.host import output, paths
 
-STANDARD_OUTPUT = "-"
 TARGET = "{target}"
 
+# Each is a file or a folder that the command reads. "-" is standard input, and None is nothing.
+Inputs = Iterable[Path | str | None]
 
-def check_output_file(option: str, file: str) -> None:
-    """Raises InputError for a file that cannot be written, so that no work is wasted on it."""
-    if file == STANDARD_OUTPUT:
-        return
-    folder = os.path.dirname(os.path.realpath(file))
-    writable = os.access(file if is_stream(file) else folder, os.W_OK)
-    if os.path.isdir(file or ".") or file.endswith("/") or not (os.path.isdir(folder) and writable):
-        raise InputError(f"cannot write {file!r}", f"Give {option} a file in a folder that exists.")
+# How each of the harness's documents begins.
+_OURS = re.compile(
+    rb'\{\s*"(?:format": \d|(?:matches|outcome|limit|platform)":)|\[\s*(?:\{\s*"id":|\]\s*$)'
+    rb'|<\?xml[^>]*>\s*<testsuites name="ddp-harness"'
+    rb"|### \xe2(?:\x9c\x85|\x8f\xad|\x9d\x8c|\x9d\x93)"
+    rb"|(?s:\s*<!doctype html>.* \xc2\xb7 ddp-harness</title>)"
+)
+_HEAD = 1 << 16
 
 
-def check_outputs(outputs: Sequence[tuple[str, str]], inputs: Iterable[Path]) -> None:
-    """Each is an option and its file. None may overwrite another, or one of `inputs`."""
-    taken = {os.path.realpath(path): "an input" for path in inputs}
+def check_outputs(
+    outputs: Sequence[tuple[str, str]], inputs: Inputs = (), job_file: Path | None = None
+) -> None:
+    """Each is an option and its file. Raises InputError now, so that no work is wasted.
+
+    None may be another, or an input, under any name. Nor may one replace what the command might
+    read, in a folder among `inputs` or by the word of `job_file`, unless the harness wrote that.
+    """
+    read = [str(one) for one in (*inputs, job_file) if one]
+    files = ("/dev/stdin" if name == "-" else name for name in read)
+    # A terminal or a socket may well be both read and written.
+    kept = (file for file in files if os.path.isfile(file) or not os.path.exists(file))
+    taken = dict.fromkeys(map(_identity, kept), "an input")
     for option, file in outputs:
-        check_output_file(option, file)
-        place = "standard output" if file == STANDARD_OUTPUT else os.path.realpath(file)
-        if place in taken and not is_stream(place):
+        if not output.is_writable(file):
+            raise _unwritable(option, file)
+        if (place := _identity(file)) and place in taken:
+            name = "standard output" if output.is_standard_output(file) else os.path.realpath(file)
             way_out = f"Give {option} a file of its own."
-            raise InputError(f"{taken[place]} and {option} are both {place}", way_out)
+            raise InputError(f"{taken[place]} and {option} are both {name}", way_out)
         taken[place] = option
-    for option, file in outputs:
-        if is_replaceable(file) and (owner := taken.get(str(earlier(file)))):
-            cause = f"{option} would move its old file to {earlier(file)}, which is {owner}"
-            raise InputError(cause, f"Give {option} another name.")
+    for option, file in (one for one in outputs if not output.is_stream(one[1])):
+        for beside in (earlier(file), journal(file)):
+            if owner := taken.get(_identity(str(beside))):
+                cause = f"{option} needs the name {beside} for itself, and that is {owner}"
+                raise InputError(cause, f"Give {option} another name.")
+        if why := _why_it_may_be_read(file, filter(os.path.isdir, read), job_file):
+            cause = f"{option} would replace {file}, which the harness did not write and {why}"
+            raise InputError(cause, f"Give {option} another name, or delete that file.")
 
 
-def write_output(file: str, text: str) -> None:
-    """Writes UTF-8, whatever the locale."""
-    if file == STANDARD_OUTPUT:
-        sys.stdout.flush()
-        sys.stdout.buffer.write(text.encode())
-        sys.stdout.buffer.flush()
-    elif is_stream(file):
-        Path(file).write_text(text, encoding="utf-8")
-    else:
-        paths.write_atomically(Path(os.path.realpath(file)), text)
+def claim(
+    outputs: Sequence[tuple[str, str]], inputs: Inputs = (), job_file: Path | None = None
+) -> None:
+    """Checks them, and sets an earlier run's files aside, so that none can pass for this one's."""
+    check_outputs(outputs, inputs, job_file)
+    for file in (file for _, file in outputs if not output.is_stream(file)):
+        try:
+            _set_aside(Path(os.path.realpath(file)))
+        except OSError as error:
+            raise _unwritten(file, error) from None
 
 
-def is_stream(file: str) -> bool:
-    """/dev/null, a pipe or an open descriptor, which must be written to and not replaced."""
-    is_descriptor = file.startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/"))
-    return os.path.exists(file) and (is_descriptor or not os.path.isfile(file))
-
-
-def is_replaceable(file: str) -> bool:
-    return file != STANDARD_OUTPUT and not is_stream(file)
-
-
-def earlier(file: str) -> Path:
-    return Path(f"{os.path.realpath(file)}.earlier")
-
-
-def claim(outputs: Sequence[tuple[str, str]], inputs: Iterable[Path]) -> None:
-    """Checks them, and renames an earlier run's files, so that none can pass for this one's."""
-    check_outputs(outputs, inputs)
-    for file in filter(is_replaceable, (file for _, file in outputs)):
-        with suppress(FileNotFoundError):
-            os.replace(os.path.realpath(file), earlier(file))
+def write_to(file: str, content: str | bytes) -> None:
+    """Raises HostError, or BrokenPipeError if its reader has gone."""
+    try:
+        output.write(file, content)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise _unwritten(file, error) from None
 
 
 def write_final(file: str, text: str, *, is_whole: bool) -> None:
-    """The file that `claim` renamed goes only once whole results have taken its place."""
-    write_output(file, text)
-    if is_whole and is_replaceable(file):
-        earlier(file).unlink(missing_ok=True)
+    """What `claim` set aside goes only once whole results have taken its place."""
+    write_to(file, text)
+    if is_whole and not output.is_stream(file):
+        with suppress(OSError):
+            earlier(file).unlink()
+
+
+def withdraw(file: str | Path) -> None:
+    """One that cannot be removed is emptied."""
+    try:
+        os.unlink(os.path.realpath(file))
+    except OSError as error:
+        if error.errno in output.UNMOVABLE:
+            os.truncate(file, 0)
+
+
+def earlier(file: str | Path) -> Path:
+    return Path(f"{os.path.realpath(file)}.earlier")
+
+
+def journal(file: str | Path) -> Path:
+    """A line for each verdict that a results file does not have yet."""
+    return Path(f"{os.path.realpath(file)}.journal")
+
+
+def is_ours(file: str) -> bool:
+    """Whether it is an earlier command's output, and so may be replaced wherever it lies."""
+    if not (os.path.isfile(file) and os.access(file, os.R_OK)):
+        return False
+    with open(file, "rb") as opened:
+        return _OURS.match(opened.read(_HEAD)) is not None
 
 
 def files_by_target(pattern: str, targets: Sequence[str]) -> dict[str, str]:
@@ -94,3 +125,69 @@ def _file_name(target: str) -> str:
     """The hash tells a/b from a:b, on machines that have only one of them too."""
     words = "-".join(re.findall(r"[A-Za-z0-9]+", target))[-80:]
     return f"{words}-{hashlib.sha256(os.fsencode(target)).hexdigest()[:6]}"
+
+
+def _unwritable(option: str, file: str) -> InputError:
+    if output.is_standard_output(file):
+        cause = f"cannot write {file!r}: standard output is closed"
+        return InputError(cause, f"Give {option} a file, or leave standard output open.")
+    way_out = f"Give {option} a file in a folder that exists, and that you may write to."
+    return InputError(f"cannot write {file!r}", way_out)
+
+
+def _unwritten(file: str, error: OSError) -> HostError:
+    name = "standard output" if file == output.STANDARD_OUTPUT else file
+    kept = f" The earlier one is {earlier(file)}." if os.path.exists(earlier(file)) else ""
+    way_out = f"Check the free disk space, and the folder's permissions.{kept}"
+    return HostError(f"cannot write {name}: {error.strerror}", way_out)
+
+
+def _identity(file: str) -> object:
+    """The same by any name, link or mount. None for a device, which any number may share."""
+    is_stdout = output.is_standard_output(file)
+    try:
+        found = os.fstat(1) if is_stdout else os.stat(file)
+    except OSError:
+        folder, name = os.path.split(os.path.realpath(file))
+        return _identity(folder), name
+    if stat.S_ISCHR(found.st_mode):
+        return output.STANDARD_OUTPUT if is_stdout else None
+    return found.st_dev, found.st_ino
+
+
+def _why_it_may_be_read(file: str, folders: Iterable[str], job_file: Path | None) -> str | None:
+    if not (os.path.isfile(file) and os.path.getsize(file)) or is_ours(file):
+        return None
+    names = {Path(os.path.abspath(file)), Path(os.path.realpath(file))}
+    above = {_identity(str(parent)) for name in names for parent in name.parents}
+    if folder := next((one for one in folders if _identity(one) in above), None):
+        return f"is in the input {folder}"
+    if job_file and any(_names(job_file, one.name) for one in names):
+        return f"{job_file} may read"
+    return None
+
+
+def _names(job_file: Path, name: str) -> bool:
+    """Asked before the job file is read as one. Compose reads .env without naming it."""
+    with suppress(OSError):
+        if job_file.is_file():
+            word = rb"(?<![\w.-])%b(?![\w.-])" % re.escape(os.fsencode(name))
+            return name == ".env" or bool(re.search(word, paths.read_at_most(job_file, 1)))
+    return False
+
+
+def _set_aside(path: Path) -> None:
+    journal(path).unlink(missing_ok=True)
+    if not (path.exists() and path.stat().st_size):
+        return
+    # If it is still there, no whole results have been written since, and it has the last.
+    if not os.path.exists(earlier(path)):
+        try:
+            path.replace(earlier(path))
+            return
+        except OSError as error:
+            if error.errno not in output.UNMOVABLE:
+                raise
+        if output.is_writable(str(earlier(path))):
+            output.write(earlier(path), path.read_bytes())
+    withdraw(path)

@@ -177,6 +177,7 @@ def _joined_gate(gates: Sequence[GateEntry]) -> GateEntry:
         skipped=_union(gate.skipped for gate in gates),
         altered=_union(gate.altered for gate in gates),
         changes=_union(gate.changes for gate in gates),
+        options=_union(gate.options for gate in gates),
     )
 
 

@@ -1,7 +1,11 @@
 """Reads a results file, which its owner may have edited by hand."""
 
 import json
+import os
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
@@ -12,7 +16,8 @@ from pydantic_core import SchemaValidator
 
 from harness.core.errors import InputError, one_line
 from harness.host import paths
-from harness.results.document import FORMAT, ResultsFile
+from harness.results.destination import journal
+from harness.results.document import FORMAT, ResultsFile, ScenarioEntry
 
 MOST_BYTES = 32 << 20
 _MOST_VALUES = 2_000_000
@@ -25,17 +30,41 @@ _GIVE_RESULTS = "Give a file that `ddp-harness run` or `gate` wrote with --json.
 
 
 def read_results(path: Path) -> ResultsFile:
+    """Those of a command that was killed come with the verdicts in their journal."""
+    _, results = read_as_written(path)
+    if not (results.incomplete and os.path.isfile(journal(path))):
+        return results
+    pending = set(results.incomplete.pending)
+    later = {entry.id: entry for entry in _journal_of(path) if entry.id in pending}
+    rest = tuple(name for name in results.incomplete.pending if name not in later)
+    return replace(
+        results,
+        scenarios=(*results.scenarios, *later.values()),
+        incomplete=replace(results.incomplete, pending=rest),
+    )
+
+
+def read_as_written(path: Path) -> tuple[object, ResultsFile]:
+    """The plain JSON, which has the keys that this release does not know, and the results."""
     try:
         document = _parsed(path)
         _check_format(path, document)
         # Only in JSON does strict mode take a list for a tuple, and a string for a date.
         text = json.dumps(document, ensure_ascii=False).encode(errors="replace")
         results: ResultsFile = _validator().validate_json(text, strict=True)
-        return results
+        return document, results
     except RecursionError:
         raise _too_deep(path) from None
     except ValidationError as error:
         raise _invalid(path, error) from None
+
+
+def _journal_of(path: Path) -> Iterator[ScenarioEntry]:
+    """It may go at any moment, and end in half a line. What is not read stays pending."""
+    adapter = TypeAdapter(ScenarioEntry)
+    with suppress(OSError, ValueError):
+        lines = paths.read_at_most(journal(path), MOST_BYTES >> 20).splitlines()
+        yield from map(adapter.validate_json, lines)
 
 
 def results_in(text: str) -> ResultsFile:

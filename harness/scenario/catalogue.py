@@ -92,14 +92,22 @@ def discover(folders: Sequence[Path] = ()) -> list[LoadedScenario]:
     return [entries[name] for name in sorted(entries)]
 
 
+def places_of(folders: Sequence[Path] | None) -> list[Path]:
+    """Where `discover` looks."""
+    return [paths.bundled("scenarios"), *(folders or [Path("scenarios")])]
+
+
+def is_built_in(entry: LoadedScenario) -> bool:
+    return entry.path.is_relative_to(paths.bundled("scenarios").resolve())
+
+
 def built_in() -> list[LoadedScenario]:
     return list(_by_id(_built_in_declarations()).values())
 
 
 def ids_as_written(folders: Sequence[Path] = ()) -> list[str]:
     """The ids that are spelt out, found without running a declaration: for the Tab key."""
-    places = [paths.bundled("scenarios"), *(folders or [Path("scenarios")])]
-    sources = (path.read_bytes() for place in places for path in _declarations(place))
+    sources = (path.read_bytes() for place in places_of(folders) for path in _declarations(place))
     return sorted({name.decode() for source in sources for name in _WRITTEN_ID.findall(source)})
 
 

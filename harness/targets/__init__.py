@@ -51,6 +51,18 @@ def resolve(name: str, runtime: str, progress: Progress, architecture: str | Non
     return target
 
 
+def places_of(name: str) -> list[str]:
+    """The files and folders of this host that a target may be, without opening any."""
+    kind, _, rest = name.partition(":")
+    if kind == "tao":
+        texts = [rest.partition("@")[2]]
+    elif kind in ("env", *_ON_DISK):
+        texts = [rest, *(rest[: colon.start()] for colon in re.finditer(":", rest))]
+    else:
+        texts = [name] if name.endswith(".sif") else []
+    return [*filter(os.path.exists, map(os.path.expanduser, texts))]
+
+
 def _on_disk(
     name: str, kind: str, text: str, runtime: str, architecture: str | None, progress: Progress
 ) -> Target:

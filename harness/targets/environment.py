@@ -9,6 +9,7 @@ from pathlib import Path
 
 from harness.core.errors import InputError
 from harness.core.sizes import MIB
+from harness.host import paths
 from harness.inside import procfs
 from harness.runtimes.filesystem import Tree, host_system
 from harness.targets.protocol import ImageConfig
@@ -30,7 +31,7 @@ class Environment:
         self._pythons = _pythons_behind(self._python)
         self._base_prefix = self._pythons[-1].resolve().parent.parent
         for folder in (self._prefix.resolve(), self._base_prefix):
-            if Path.home().resolve().is_relative_to(folder):
+            if (home := paths.home()) and home.resolve().is_relative_to(folder):
                 raise InputError(
                     f"{self.name} would show {folder}, and so the home folder, to the container",
                     "Use an environment whose Python is installed in a folder of its own.",

@@ -165,7 +165,8 @@ def test_an_output_with_no_room_costs_neither_the_others_nor_the_earlier_file():
         env={**os.environ, "PYTHONDONTWRITEBYTECODE": "1"},
     )
     assert done.returncode == 3
-    assert "/dev/full: No space left on device; cannot write a.html: File too large" in done.stderr
+    assert "cannot write /dev/full: No space left on device" in done.stderr
+    assert "cannot write a.html: File too large" in done.stderr
     assert sorted(os.listdir()) == ["a.html.earlier", "a.md", "green.json"]
     assert "reproduced" in Path("a.md").read_text()
 

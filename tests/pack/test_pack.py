@@ -142,7 +142,7 @@ def test_wrong_input_is_explained(pack):
         assert (done.returncode, says in done.stderr) == (2, True), done.stderr
 
 
-@pytest.mark.parametrize("file", ["-", ".", "absent/pack.tar.gz", "/dev/null"])
+@pytest.mark.parametrize("file", [".", "absent/pack.tar.gz"])
 def test_a_place_that_cannot_take_the_pack_is_refused(file):
     with pytest.raises(InputError, match="Give --to a"):
         CliRunner().invoke(app, ["pack", "--to", file], catch_exceptions=False)

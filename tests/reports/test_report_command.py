@@ -5,8 +5,10 @@ from xml.etree import ElementTree
 
 import jsonschema
 import pytest
+import typer
 from sample_reports import ordinary, results
 
+from harness.cli.ending import Ending
 from harness.cli.outputs import Outputs
 from harness.core.errors import InputError
 from harness.results.results_file import to_json
@@ -76,6 +78,7 @@ def test_a_device_is_written_to_and_a_link_is_followed():
     Path("link").symlink_to("a.xml")
     outputs = Outputs(json=os.devnull, html=os.devnull, junit="link")
     outputs.claim()
-    outputs.write({}, ordinary())
+    with pytest.raises(typer.Exit):
+        Ending(outputs).conclude(ordinary(), {outputs.json: {}})
     assert ElementTree.parse("a.xml").getroot().get("tests") == "4"
     assert (sorted(os.listdir()), Path(os.devnull).is_char_device()) == (["a.xml", "link"], True)

@@ -45,7 +45,8 @@ code=0
 printf '\n::%s::\n' "$resume"
 echo "exit-code=$code" >>"$GITHUB_OUTPUT"
 
-if [ -f "$reports/report.md" ]; then
+# The gate may be killed, or its output lost, after it has written a green report.
+if [ -f "$reports/report.md" ] && { [ "$code" -eq 0 ] || ! grep -q '^### ✅' "$reports/report.md"; }; then
   cat "$reports/report.md"
 else
   printf '### ❓ ddp-harness could not judge the image\n\n'
