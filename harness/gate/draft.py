@@ -28,6 +28,7 @@ from harness.results.document import (
 from harness.results.result import Verdict
 from harness.results.results_file import results_document
 from harness.results.verdict import Decision
+from harness.results.writer import GROWTH
 from harness.scenario.cases import PRODUCTION, needs_of
 from harness.scenario.catalogue import LoadedScenario
 from harness.targets.protocol import Target
@@ -58,6 +59,8 @@ class Draft:
         self._left_out = left_out
         self._has_checks = self._has_checked = False
         self._unstarted: list[FindingEntry] = []
+        self._so_far: ResultsFile | None = None
+        self._summed_up = 0
 
     def add_checks(self, seen: Sequence[Observation], chosen: Collection[str]) -> None:
         self.seen += seen
@@ -78,6 +81,16 @@ class Draft:
         self.judged = [Judged(one, decision, runs) for one in subjects]
         self._unstarted = [] if subjects else [FindingEntry("entrypoint", *decision, runs=runs)]
         return self.results()
+
+    def so_far(self) -> ResultsFile:
+        """After each verdict. Summing up takes a look at all, so a routine one is only added."""
+        last, before = self.judged[-1], self._so_far
+        is_routine = not (last.search or isinstance(last.subject, OwnCommand))
+        if before and is_routine and len(self.judged) < self._summed_up * GROWTH:
+            self._so_far = replace(before, scenarios=(*before.scenarios, self._entry(last)))
+        else:
+            self._so_far, self._summed_up = self.results(), len(self.judged)
+        return self._so_far
 
     def results(self) -> ResultsFile:
         runner, inspection = self.started or (None, None)
@@ -156,7 +169,7 @@ class Draft:
         return not _LIBRARIES.isdisjoint([*used, *(features if self._has_checked else ())])
 
     def _entry(self, judged: Judged) -> ScenarioEntry:
-        subject, decision, runs, search, _ = judged
+        subject, decision, runs, search, production = judged
         return ScenarioEntry(
             id=id_of(subject),
             title="Your own command" if isinstance(subject, OwnCommand) else subject.scenario.title,
@@ -164,7 +177,7 @@ class Draft:
             verdict=decision.verdict,
             reason=decision.reason,
             runs=(*runs, *(search.runs if search else ())),
-            exercises=_exercised_by(subject, self._incident),
+            exercises=_exercised_by(subject, production.diagnosis.incident if production else None),
         )
 
     def _fixes(self) -> Iterator[FixEntry]:

@@ -102,7 +102,7 @@ class Gate:
         for subject in subjects:
             draft.judged.append(one := self._judge(subject, remedy))
             remedy = one.search.proved[-1] if one.search and one.search.proved else remedy
-            so_far(draft.results())
+            so_far(draft.so_far())
         self._unite_fixes(draft.judged, remedy)
         moot = OF_THE_PYTHON if _hidden(runner.startup) else ()
         draft.add_checks(self._inspection.observations({*checks} - {*moot}), checks)

@@ -42,4 +42,5 @@ def selected(
 def left_out(known: Sequence[LoadedScenario], chosen: Sequence[str]) -> list[str]:
     """The entrypoint is tried whatever is chosen."""
     gating = (entry.scenario.id for entry in known if entry.scenario.production)
-    return [name for name in (*gating, *CHECKS) if name not in {*chosen, "entrypoint"}]
+    tried = {*chosen, "entrypoint"}
+    return [name for name in (*gating, *CHECKS) if name not in tried]

@@ -9,8 +9,6 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from harness.core.errors import HostError
-
 PACKAGE = Path(__file__).parent.parent
 RECORDS_FOLDER = ".ddp-harness"
 INVOCATION_NAME = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")
@@ -23,6 +21,8 @@ def cache() -> Path:
         return Path(base, "ddp-harness")
     if found := home():
         return found / ".cache" / "ddp-harness"
+    from harness.core.errors import HostError  # not before: every pytest loads this module
+
     cause = f"there is no place for the cache: HOME is not set, and uid {os.getuid()} has no home"
     raise HostError(cause, "Set HOME or XDG_CACHE_HOME to a folder that you may write to.")
 

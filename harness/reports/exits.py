@@ -55,7 +55,11 @@ def explained(error: BaseException) -> BaseException:
         os.getcwd()
     except FileNotFoundError:
         return HostError("the working folder has been deleted", "Change to one that exists.")
-    return HostError(one_line(error), "Check that path's permissions, and the free disk space.")
+    if isinstance(error.filename, str):
+        cause = f"{error.filename}: {error.strerror}"
+        return HostError(cause, "Check that path's permissions, and the free disk space.")
+    way_out = "Check the free disk space, also where the output is sent."
+    return HostError(one_line(error.strerror or error), way_out)
 
 
 def _unexpected(error: BaseException) -> HarnessError:

@@ -108,6 +108,7 @@ def _problems(results: ResultsFile, gate: GateEntry) -> Iterator[Item]:
             yield Item("no change to the profile was found that cures this")
     if ids := [
         *(one.id for one in found if check_of(one.id)),
+        *{COMMAND_ID for one in found if one.id.startswith(f"{COMMAND_ID}-")},
         *(one.id for one in bad if one.id not in echoes),
     ]:
         yield Item("to run that again:", code=_rerun_command(results, gate, ids), syntax="sh")
@@ -137,7 +138,8 @@ def _rerun_command(results: ResultsFile, gate: GateEntry, ids: list[str]) -> str
     words = [str(word) for option in options if option[1] is not None for word in option]
     # Results that have no `job_options` have the command alone.
     job = gate.job_options or (("--command", gate.command) if gate.command else ())
-    needs_job = COMMAND_ID in ids or "--job" in job or "--mount" in job
+    # An entrypoint that hands over gets the job's volumes and variables in every run.
+    needs_job = COMMAND_ID in ids or not {"--job", "--mount", "--env"}.isdisjoint(job)
     words += [*(job if needs_job else ()), *gate.options]
     return pasteable(["ddp-harness", "gate", results.target.name, *words])
 

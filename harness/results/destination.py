@@ -24,6 +24,8 @@ _OURS = re.compile(
     rb"|(?s:\s*<!doctype html>.* \xc2\xb7 ddp-harness</title>)"
 )
 _HEAD = 1 << 16
+# In JSON, and in the headline of any report.
+_INCOMPLETE = re.compile(rb'"incomplete": (?:\{|true)|\(incomplete\)')
 
 
 def check_outputs(
@@ -176,12 +178,17 @@ def _names(job_file: Path, name: str) -> bool:
     return False
 
 
+def _was_cut_short(path: Path) -> bool:
+    return is_ours(str(path)) and _INCOMPLETE.search(path.read_bytes()) is not None
+
+
 def _set_aside(path: Path) -> None:
-    journal(path).unlink(missing_ok=True)
+    with suppress(OSError):
+        journal(path).unlink()
     if not (path.exists() and path.stat().st_size):
         return
-    # If it is still there, no whole results have been written since, and it has the last.
-    if not os.path.exists(earlier(path)):
+    # Results that were cut short do not take the place of the last whole ones.
+    if not (os.path.exists(earlier(path)) and _was_cut_short(path)):
         try:
             path.replace(earlier(path))
             return

@@ -14,7 +14,7 @@ from harness.results.results_file import to_json
 _UNDER_WAY = "it was killed, or is still running"
 # A file is written again once it has grown by this much, so all its versions add up to five times
 # the last. Writing it after every verdict would cost the square of their number.
-_GROWTH = 1.25
+GROWTH = 1.25
 
 
 class ResultsWriter:
@@ -90,7 +90,7 @@ class ResultsWriter:
         due = [
             file
             for file, written in self._written.items()
-            if not new or self._judged >= written * _GROWTH or not _noted(file, lines)
+            if not new or self._judged >= written * GROWTH or not _noted(file, lines)
         ]
         if due:
             self._write_quietly(self.marked(_UNDER_WAY), due)

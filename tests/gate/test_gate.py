@@ -356,6 +356,6 @@ def test_pytest_is_red_with_the_fix_and_never_green_on_nothing(runc, pytester):
     red.assert_outcomes(failed=1)
     red.stdout.fnmatch_lines(["*with no OMPI_MCA_pml, cma-vader just passed*", "*3 rank(s)*"])
     nothing = pytester.runpytest_subprocess(*options, "-k", "dataloader or fork-mpi")
-    assert (nothing.ret, set(nothing.parseoutcomes())) == (1, {"skipped", "deselected"})
+    assert (nothing.ret, set(nothing.parseoutcomes())) == (1, {"skipped", "deselected", "errors"})
     misused = pytester.runpytest_subprocess("--baseline", "baseline.json")
     misused.stderr.fnmatch_lines(["*--baseline is for the gate*"])

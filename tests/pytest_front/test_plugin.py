@@ -107,7 +107,7 @@ def test_workers_select_by_those_markers_and_a_stand_in_is_shown_as_one(run):
     declare("stuck", symptom="Hang()", stand_in="'a pipe for a switch'")
     options = ["-n", "1", "--strict-markers", "--runtime", "docker", "--junitxml=junit.xml"]
     result = run("scenarios", "-m", "symptom_hang", *options)
-    result.assert_outcomes(skipped=1)
+    result.assert_outcomes(skipped=1, errors=1)
     result.stdout.fnmatch_lines(["stuck: unsupported (stand-in; *", "*: a pipe for a switch"])
     assert 'name="stand_in" value="a pipe for a switch"' in Path("junit.xml").read_text()
 
@@ -124,7 +124,7 @@ def test_judging_nothing_is_not_a_success(run, pytester, monkeypatch, workers):
     pytester.makepyfile("def test_another(): assert 1 + 1 == 2")
     monkeypatch.setenv("DOCKER_HOST", NO_ENGINE["DOCKER_HOST"])
     result = run("--runtime", "docker", "-n", workers)
-    result.assert_outcomes(passed=1, skipped=1)
+    result.assert_outcomes(passed=1, skipped=1, errors=1)
     result.stdout.fnmatch_lines(["mine: unsupported*", "*DOCKER_HOST*", "no scenario was judged*"])
     assert result.ret == 1
 
@@ -133,7 +133,7 @@ def test_judging_nothing_is_not_a_success(run, pytester, monkeypatch, workers):
 def test_a_target_on_which_nothing_ran_does_not_pass_beside_another(run):
     declare(needs="['torch']")
     result = run("--target", "stack:reference", "--target", ENV)
-    result.assert_outcomes(passed=1, skipped=1)
+    result.assert_outcomes(passed=1, skipped=1, errors=1)
     result.stdout.fnmatch_lines([f"no scenario was judged on {ENV}, *"])
     assert result.ret == 1
 

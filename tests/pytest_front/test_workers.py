@@ -78,6 +78,22 @@ def test_each_way_of_distributing_gives_whole_results(mode):
     assert "no verdict" not in done.stdout
 
 
+@pytest.mark.parametrize(
+    "options", [[], ["--shard", "1/2", "--json", "/dev/full"]], ids=["nothing-judged", "unwritten"]
+)
+def test_pytests_own_reports_are_not_green_when_the_plugin_fails_the_session(options):
+    declare()
+    done = run_pytest(*SKIPPING, "--junitxml=a.xml", *options, env=NO_ENGINE)
+    assert (done.returncode, "1 skipped, 1 error" in done.stdout) == (1, True), done.stdout
+    assert 'errors="1" failures="0" skipped="1" tests="2"' in Path("a.xml").read_text()
+
+
+def test_the_results_take_the_place_of_no_declaration():
+    declaration = declare() / "scenario.py"
+    done = run_pytest(*SKIPPING, "--json", declaration, env=NO_ENGINE)
+    assert (done.returncode, declaration.exists()) == (4, True)
+
+
 def test_a_spare_shard_passes_unless_nothing_was_selected():
     declare()
     assert run_pytest("--shard", "2/2", "--json", "spare.json", "-n", "1").returncode == 0

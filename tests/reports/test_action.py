@@ -27,12 +27,12 @@ def image(docker):
     return docker.prepare(Stack(BARE, to_stderr).filesystem()).id
 
 
-def gate(**given):
+def gate(python=sys.executable, **given):
     Path("compose.yaml").write_text("services:\n  a: {shm_size: 128m}\n  b: {shm_size: 256m}\n")
     given = {"profile": "compose.yaml", "select": "b", "only": "cma-vader\n", **given}
     context = {f"inputs.{name}": given.pop(name, "") for name in ACTION["inputs"]}
     assert given == {}
-    context["steps.install.outputs.python"] = sys.executable
+    context["steps.install.outputs.python"] = python
     temp = Path("runner temp").absolute()
     temp.mkdir()
     env = {
@@ -73,6 +73,15 @@ def test_a_good_image_passes_and_its_reports_are_published(image):
     ]
     (records,) = (step.reports / "records").iterdir()
     assert list(records.glob("*/output.log"))
+
+
+def test_a_gate_that_is_killed_after_its_report_leaves_no_green_summary():
+    Path("killed").write_text(
+        '#!/bin/sh\nuntil [ "$1" = --markdown ]; do shift; done\necho "### ✅ a" > "$2"; exit 137'
+    )
+    Path("killed").chmod(0o755)
+    step = gate(python="./killed", image="a")
+    assert (step.code, step.summary[:5]) == (137, "### ❓")
 
 
 def test_a_failing_command_fails_the_step_and_the_runner_obeys_none_of_its_output(image):

@@ -99,7 +99,8 @@ def test_the_report_says_all_that_weakens_the_answer():
     answer = {"last_old": "1", "first_new": "4", "undecided": ("2", "3")}
     moved = (Move("python", "3.9", "3.12"),)
     text = describe(
-        Bisection(id="s", package="p", target="t", reason="", moved=moved, tried=tried, **answer)
+        Bisection(id="s", package="p", target="t", reason="", moved=moved, tried=tried, **answer),
+        ["--scenarios", "my own"],
     )
     for expected in (
         "p 2 does not solve",
@@ -107,5 +108,6 @@ def test_the_report_says_all_that_weakens_the_answer():
         "This is a range: the change may lie at 2, 3",
         "may be the cause: python 3.9 -> 3.12",
         "changes again: bisect --from 4 --to 5",
+        "again: ddp-harness run s --target 4 --scenarios 'my own'",
     ):
         assert expected in text
