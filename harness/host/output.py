@@ -16,7 +16,8 @@ STANDARD_OUTPUT = "-"
 # Of a file that is a mount point, or whose folder takes no new name.
 UNMOVABLE = frozenset({errno.EBUSY, errno.EACCES, errno.EPERM, errno.EROFS})
 
-_DESCRIPTOR = re.compile(r"/proc/(\d+)(?:/task/\d+)?/fd/(\d{1,9})")
+# macOS has /dev/fd alone.
+_DESCRIPTOR = re.compile(r"(?:/dev|/proc/(\d+)(?:/task/\d+)?)/fd/(\d{1,9})")
 _MOST_LINKS = 40
 
 
@@ -153,7 +154,7 @@ def _descriptor(file: str) -> tuple[int, int] | None:
     for _ in range(_MOST_LINKS):
         folder = os.path.realpath(os.path.dirname(file))
         if named := _DESCRIPTOR.fullmatch(os.path.join(folder, os.path.basename(file))):
-            return int(named[1]), int(named[2])
+            return int(named[1] or os.getpid()), int(named[2])
         if not os.path.islink(file):
             break
         file = os.path.join(folder, os.readlink(file))
