@@ -34,6 +34,7 @@ MEASURES = {
     "startup": measures.startup,
     "memory": measures.memory,
     "scale": measures.scale,
+    "saving": measures.saving,
 }
 DEFAULT = [name for name in MEASURES if name != "founding-docker"]
 

@@ -37,13 +37,20 @@ scenario = replace(scenario, fixes={{{fix!r}: scenario.fixes[{fix!r}]}}, myths={
 """
 
 
-def trivial_scenarios(folder: Path, count: int, needs: Sequence[str] = ()) -> list[str]:
-    """Three runs each, which do next to nothing. Returns the arguments that select them."""
+def trivial_scenarios(
+    folder: Path, count: int, needs: Sequence[str] = (), *, alike: bool = False
+) -> list[str]:
+    """Three runs each, which do next to nothing. Returns the arguments that select them.
+
+    Those that are `alike` share the same three.
+    """
     ids = [f"trivial-{index}" for index in range(count)]
     for name in ids:
         (folder / name).mkdir()
         (folder / name / catalogue.DECLARATION).write_text(_TRIVIAL.format(id=name, needs=[*needs]))
-        (folder / name / "workload.py").write_text(_TRIVIAL_WORKLOAD.format(id=name))
+        (folder / name / "workload.py").write_text(
+            _TRIVIAL_WORKLOAD.format(id="alike" if alike else name)
+        )
     return [*ids, "--scenarios", str(folder)]
 
 

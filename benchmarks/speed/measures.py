@@ -13,6 +13,8 @@ from harness.scenario import catalogue
 
 _PROFILE = 'shm = "2g"\nmemory = "8g"\n'
 _FEW_SCENARIOS = 5
+_FEW_SAVED = 50
+_REPORTS = ("--junit=junit.xml", "--markdown=report.md", "--html=report.html")
 # They would lead a fresh clone back to this checkout, or pass on this make's options.
 _NOT_A_NEWCOMERS = ("PYTHONPATH", "VIRTUAL_ENV", "MAKEFLAGS", "MAKELEVEL", "MFLAGS")
 
@@ -98,3 +100,23 @@ def scale(bench: Workbench) -> list[Row]:
     measure = f"{len(many.scenarios)} scenarios that do next to nothing, {many.runtime}"
     against = (f"{len(few.scenarios)} of them", few.seconds)
     return [Row(measure, many.seconds, against=against, goal=10)]
+
+
+def saving(bench: Workbench) -> list[Row]:
+    """The scenarios share their runs, whose time would hide that of keeping the verdicts."""
+
+    def saved(count: int) -> Invocation:
+        chosen = trivial_scenarios(bench.new_folder("saving"), count, alike=True)
+        return bench.run([*chosen, "--target", bench.stack, *_REPORTS])
+
+    few, many = saved(_FEW_SAVED), saved(10 * _FEW_SAVED)
+    costs = {
+        "time": (many.seconds, few.seconds, "s"),
+        "peak memory": (many.peak_memory / 1e6, few.peak_memory / 1e6, "MB"),
+        "bytes written": (many.written / 1e6, few.written / 1e6, "MB"),
+    }
+    measure, fewer = f"Saving {len(many.scenarios)} scenarios", f"{len(few.scenarios)} of them"
+    return [
+        Row(f"{measure}: {name}", figure, unit=unit, against=(fewer, other), goal=12)
+        for name, (figure, other, unit) in costs.items()
+    ]

@@ -15,6 +15,7 @@ from benchmarks.speed.lines import lines_of
 from benchmarks.speed.memory import MemoryWatch
 from benchmarks.speed.script import LABEL, run_script
 from benchmarks.speed.timing import Failure, timed
+from harness.inside import procfs
 from harness.scenario import catalogue
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -29,11 +30,17 @@ _WARM_UP = "import torch.distributed.run, mpi4py"
 class Invocation(NamedTuple):
     seconds: float
     peak_memory: int
+    written: int
     scenarios: list[dict[str, Any]]
 
     @property
     def runtime(self) -> str:
         return " and ".join(sorted({scenario["runtime"] for scenario in self.scenarios}))
+
+
+def _written() -> int:
+    """By this process and those that it has waited for, to any file system, cached or not."""
+    return int(procfs.table("/proc/self/io")["wchar"])
 
 
 @dataclass
@@ -78,10 +85,11 @@ class Workbench:
     def invoke(self, arguments: Sequence[str | Path]) -> Invocation:
         folder = self.new_folder(str(arguments[0]))
         command = [PROGRAMS / "ddp-harness", *arguments, "--json", "results.json"]
+        before = _written()
         with closing(MemoryWatch()) as watch:
             seconds = timed(command, folder, started=watch.start).seconds
         results = json.loads((folder / "results.json").read_text())
-        return Invocation(seconds, watch.peak, results["scenarios"])
+        return Invocation(seconds, watch.peak, _written() - before, results["scenarios"])
 
     def run(self, arguments: Sequence[str | Path]) -> Invocation:
         """`ddp-harness run`, which can exit 0 with a scenario skipped. That would be no figure."""
