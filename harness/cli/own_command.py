@@ -16,7 +16,7 @@ from harness.host.copies import read_copies
 from harness.inside.secrecy import secrets_in
 from harness.jobs import secrets
 from harness.jobs.own_command import OwnCommand, shown_line
-from harness.jobs.volumes import volumes_of
+from harness.jobs.volumes import source_of, volumes_of
 from harness.profiles.profile import NO_PROFILE, Profile
 from harness.runner.own_job import PATIENCE
 
@@ -81,6 +81,11 @@ class JobOptions:
     @property
     def has_command(self) -> bool:
         return self.job or self.command is not None
+
+    @property
+    def inputs(self) -> list[Path | str]:
+        """The files and folders that these options name."""
+        return [*(self.copy or ()), *map(source_of, self.mount or ())]
 
     def check(self, profile: Path | None, *, is_required: bool = False) -> None:
         if self.job and not profile:
