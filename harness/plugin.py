@@ -35,6 +35,11 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "json": {"metavar": "FILE", "help": "Write results there. For several targets, name {target}."},
     "profile": {"metavar": "FILE", "help": "Gate the targets under this job file's limits."},
     "select": {"metavar": "NAME", "help": "Which service, container or step of the profile."},
+    "set": {
+        "action": "append",
+        "metavar": "NAME=VALUE",
+        "help": "A variable that the profile leaves open.",
+    },
     "baseline": {"metavar": "FILE", "help": "The gate's baseline, with its waivers."},
     "ranks": {"metavar": "N", "type": int, "help": "The gate's ranks."},
     "workers": {"metavar": "N", "type": int, "help": "The gate's DataLoader workers a rank."},

@@ -10,7 +10,7 @@ import typer
 from harness.checks.observation import check_of
 from harness.cli import completion
 from harness.cli.ending import Ending
-from harness.cli.options import JsonFile, Only, Python, Runtime, ScenarioFolders, Select
+from harness.cli.options import JsonFile, Only, Python, Runtime, ScenarioFolders, Select, Settings
 from harness.cli.outputs import HtmlFile, JunitFile, MarkdownFile, Outputs
 from harness.cli.own_command import (
     TIMEOUT,
@@ -55,6 +55,7 @@ def compare(
         ),
     ] = None,
     select: Select = None,
+    settings: Settings = None,
     python: Python = None,
     only: Only = None,
     command: Command = None,
@@ -90,7 +91,7 @@ def compare(
 
         kept_as = {name: "old.json" if name == old else "new.json" for name in targets}
         live = Sides(kept_as, runtime, catalogue.discover(folders or ()), store, ending)
-        sides = live.results(sides, old, only or (), profile, select, python, own)
+        sides = live.results(sides, old, only or (), profile, select, settings or (), python, own)
     compared = comparison.compare(sides[old], sides[new])
 
     def show(report: Report) -> None:

@@ -47,6 +47,7 @@ class Sides:
         only: Sequence[str],
         profile: Path | None,
         select: str | None,
+        settings: Sequence[str],
         python: str | None,
         own: JobOptions,
     ) -> dict[str, ResultsFile]:
@@ -54,7 +55,12 @@ class Sides:
         options = None
         if profile or own.has_command:
             options = read_options(
-                profile, select=select, baseline=None, python=python, runtime=self._runtime
+                profile,
+                select=select,
+                settings=settings,
+                baseline=None,
+                python=python,
+                runtime=self._runtime,
             )
             options = replace(
                 options, command=own.read(options.profile) if own.has_command else None

@@ -10,7 +10,7 @@ import typer
 from harness import profiles, targets
 from harness.cli import completion
 from harness.cli.ending import Ending
-from harness.cli.options import JsonFile, Python, Runtime, ScenarioFolders, Select
+from harness.cli.options import JsonFile, Python, Runtime, ScenarioFolders, Select, Settings
 from harness.cli.outputs import HtmlFile, JunitFile, MarkdownFile, Outputs
 from harness.cli.own_command import (
     TIMEOUT,
@@ -31,7 +31,6 @@ from harness.host import paths
 from harness.host.progress import to_stderr
 from harness.jobs.own_command import OwnCommand
 from harness.jobs.profile_runner import runner_of_a_job
-from harness.profiles.profile import NO_PROFILE
 from harness.runner.own_job import PATIENCE
 from harness.runner.runners import Runners
 from harness.runner.store import Store
@@ -54,6 +53,7 @@ def diagnose(
         Path | None, typer.Option(metavar="FILE", help="The file that starts your production job.")
     ] = None,
     select: Select = None,
+    settings: Settings = None,
     command: Command = None,
     job: Job = False,
     copy: Copies = None,
@@ -84,10 +84,8 @@ def diagnose(
     outputs.claim(
         *own.inputs, *targets.places_of(target), *catalogue.places_of(folders), job_file=profile
     )
-    if select and not profile:
-        raise InputError("--select has no file to choose from", "Name one with --profile FILE.")
     own.check(profile, is_required=True)
-    file = profiles.read_profile(profile, select) if profile else NO_PROFILE
+    file = profiles.read_if_named(profile, select, settings or ())
     subject, known = own.read(file), catalogue.discover(folders or ())
     parent = next((one for one in folders or () if one.is_dir()), Path("scenarios"))
     if keep is not None:
@@ -96,7 +94,9 @@ def diagnose(
     options = [*named.items(), ("runtime", runtime != "auto" and runtime)]
     options += [("scenarios", folder) for folder in folders or ()]
     words = [word for name, value in options if value for word in (f"--{name}", str(value))]
-    again = pasteable(["ddp-harness", "diagnose", target, *words, *subject.typed])
+    again = pasteable(
+        ["ddp-harness", "diagnose", target, *words, *file.source.typed, *subject.typed]
+    )
 
     store = Store(paths.new_invocation_folder(Path.cwd()))
     with closing(Runners(target, runtime, (), store, to_stderr, file.scheduling)) as runners:

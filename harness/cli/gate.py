@@ -11,7 +11,7 @@ import typer
 from harness import targets
 from harness.cli import completion
 from harness.cli.ending import Ending
-from harness.cli.options import JsonFile, Only, Python, Runtime, ScenarioFolders, Select
+from harness.cli.options import JsonFile, Only, Python, Runtime, ScenarioFolders, Select, Settings
 from harness.cli.outputs import HtmlFile, JunitFile, MarkdownFile, Outputs
 from harness.cli.own_command import (
     TIMEOUT,
@@ -56,6 +56,7 @@ def gate(
         Path, typer.Option(metavar="FILE", help="The file that starts your production job.")
     ],
     select: Select = None,
+    settings: Settings = None,
     baseline: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Results to compare with, and waivers.")
     ] = None,
@@ -122,6 +123,7 @@ def gate(
     options = read_options(
         profile,
         select=select,
+        settings=settings or (),
         baseline=baseline,
         accept=accept,
         ranks=ranks,

@@ -35,6 +35,12 @@ Only = Annotated[
 Select = Annotated[
     str | None, typer.Option(metavar="NAME", help="Which service, container or step in it.")
 ]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="NAME=VALUE", help="A variable that the job file leaves open. Repeatable."
+    ),
+]
 Python = Annotated[
     str | None,
     typer.Option(metavar="PATH", help="The job's Python, if the image's PATH does not lead to it."),

@@ -8,43 +8,50 @@ from typing import Annotated
 import typer
 
 from harness import profiles
-from harness.cli.options import JsonFile, answer, check_json_file
+from harness.cli.options import JsonFile, Settings, answer, check_json_file
 from harness.core.limits import UNLIMITED
 from harness.core.sizes import format_size
 from harness.core.words import UNKNOWN_WORD
+from harness.profiles.files import title_of
 from harness.profiles.profile import Origin, Profile
 from harness.profiles.titles import title
 from harness.reports.printable import printable
 
 
 def profile(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="The file that starts your job.")],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="The file that starts your job, or -.")
+    ],
     select: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="The service, container or step, if there are several."),
     ] = None,
     json_file: JsonFile = None,
+    settings: Settings = None,
 ) -> None:
     """Show the limits and environment that a job's file sets."""
     check_json_file(json_file, job_file=file)
-    found = profiles.read_profile(file, select)
-    document = {key: v for key, v in asdict(found).items() if key != "path"}
+    found = profiles.read_profile(file, select, settings or ())
+    document = {key: v for key, v in asdict(found).items() if key not in ("path", "source")}
     answer(json_file, document, printable(_describe(found)))
 
 
 def _describe(found: Profile) -> str:
+    def limit(name: str, value: object) -> list[str]:
+        return [f"{value}{found.remark_on(name)}"]
+
     ulimits = (
         f"{name}={_bound(soft)}" + ("" if soft == hard else f":{_bound(hard)}")
         for name, (soft, hard) in found.ulimits.items()
     )
     rows = {
-        "shm": [format_size(found.shm) if isinstance(found.shm, int) else "the host's"],
-        "memory": [format_size(found.memory) if found.memory else "no limit"],
+        "shm": limit("shm", format_size(found.shm) if isinstance(found.shm, int) else "the host's"),
+        "memory": limit("memory", format_size(found.memory) if found.memory else "no limit"),
         "swap": found.swap and ["unlimited" if found.swap < 0 else format_size(found.swap)],
         "OOM killer": not found.oom_killer and ["off"],
-        "cpus": [f"{found.cpus:g}" if found.cpus else "no limit"],
-        "pids": [found.pids or "no limit"],
-        "gpus": [found.gpus or "none"],
+        "cpus": limit("cpus", f"{found.cpus:g}" if found.cpus else "no limit"),
+        "pids": limit("pids", found.pids or "no limit"),
+        "gpus": limit("gpus", found.gpus or "none asked for"),
         "gpu vendor": found.gpu_vendor and [found.gpu_vendor],
         "arch": found.architecture and [found.architecture],
         "ranks": found.ranks and [found.ranks],
@@ -66,7 +73,7 @@ def _describe(found: Profile) -> str:
         "dropped": found.dropped,
     }
     heading = ", ".join(filter(None, (title(found.platform), found.selected)))
-    lines = [f"{found.path} ({heading})"]
+    lines = [f"{title_of(found.path)} ({heading})"]
     for label, entries in rows.items():
         for index, entry in enumerate(entries if isinstance(entries, list | tuple) else ()):
             lines.append(f"  {'' if index else label:<10}  {entry}")

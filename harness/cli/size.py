@@ -8,7 +8,15 @@ import typer
 
 from harness import profiles, targets
 from harness.cli import completion
-from harness.cli.options import JsonFile, Runtime, ScenarioFolders, Select, answer, check_json_file
+from harness.cli.options import (
+    JsonFile,
+    Runtime,
+    ScenarioFolders,
+    Select,
+    Settings,
+    answer,
+    check_json_file,
+)
 from harness.cli.own_command import (
     TIMEOUT,
     Command,
@@ -23,12 +31,10 @@ from harness.cli.own_command import (
     Variables,
 )
 from harness.core import checks
-from harness.core.errors import InputError
 from harness.host import paths
 from harness.host.progress import to_stderr
 from harness.jobs.profile_runner import runner_of_a_job
 from harness.jobs.sizing import Sized
-from harness.profiles.profile import NO_PROFILE
 from harness.runner.own_job import PATIENCE
 from harness.runner.runners import Runners
 from harness.runner.store import Store
@@ -61,6 +67,7 @@ def size(
         Path | None, typer.Option(metavar="FILE", help="Your job's other limits and variables.")
     ] = None,
     select: Select = None,
+    settings: Settings = None,
     runtime: Runtime = "auto",
     json_file: JsonFile = None,
     folders: ScenarioFolders = None,
@@ -70,23 +77,21 @@ def size(
     from harness.reports.sizing import describe
 
     sized = cast(Sized, checks.choice(limit, "limit", get_args(Sized)))
-    if select and not profile:
-        raise InputError("--select has no file to choose from", "Name one with --profile FILE.")
     own = JobOptions(command, job, copy, mount, env, nodes, steps, command_timeout, patience)
     inputs = [*own.inputs, *targets.places_of(target), *catalogue.places_of(folders)]
     check_json_file(json_file, *inputs, job_file=profile)
     own.check(profile, is_required=True)
-    file = profiles.read_profile(profile, select) if profile else None
-    subject = own.read(file or NO_PROFILE)
+    file = profiles.read_if_named(profile, select, settings or ())
+    subject = own.read(file)
     known = [entry.scenario for entry in catalogue.discover(folders or ())]
     store = Store(paths.new_invocation_folder(Path.cwd()))
     required = Conditions(shm="1g") if sized == "shm" else Conditions(memory="1g")
-    scheduling = (file or NO_PROFILE).scheduling
+    scheduling = file.scheduling
     with closing(Runners(target, runtime, (), store, to_stderr, scheduling)) as runners:
         runner = runners.first(lambda one: one.check(required))
-        profile_runner = runner_of_a_job(runner, known, file or NO_PROFILE, subject)
+        profile_runner = runner_of_a_job(runner, known, file, subject)
         to_stderr(f"running the command on {target}, several times")
-        found = Sizer(profile_runner, sized, subject, file or NO_PROFILE, to_stderr).search()
+        found = Sizer(profile_runner, sized, subject, file, to_stderr).search()
     records = f"\nrecords: {store.folder.relative_to(Path.cwd())}"
-    answer(json_file, found, describe(found, file) + records, always=True)
+    answer(json_file, found, describe(found, file if profile else None) + records, always=True)
     raise typer.Exit(found.exit_code)

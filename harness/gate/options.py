@@ -16,7 +16,7 @@ from harness.core.sizes import parse_size
 from harness.gate.acceptance import is_yet_to_be_made
 from harness.gate.policy import Policy
 from harness.jobs.own_command import OwnCommand
-from harness.profiles.profile import NO_PROFILE, Profile
+from harness.profiles.profile import Profile
 from harness.results.document import ResultsFile
 from harness.results.reading import read_results
 
@@ -43,6 +43,7 @@ def read_options(
     *,
     select: str | None,
     baseline: Path | None,
+    settings: Sequence[str] = (),
     accept: bool = False,
     ranks: int | None = None,
     workers: int | None = None,
@@ -75,7 +76,8 @@ def read_options(
     named = {"python": python, "memory-growth": memory_growth, "memory-floor": memory_floor}
     named["runtime"] = None if runtime == "auto" else runtime
     typed = [f"--{name}={value}" for name, value in named.items() if value is not None]
-    found = profiles.read_profile(profile, select) if profile else NO_PROFILE
+    found = profiles.read_if_named(profile, select, settings)
+    typed += found.source.typed
     old = _baseline(baseline, accept)
     return GateOptions(
         profile=found,

@@ -41,6 +41,9 @@ def profile_entry(profile: Profile, command: OwnCommand | None = None) -> Profil
         "root": profile.read_only and "read-only",
         "variables": len(profile.env),
     }
+    for name in ("shm", "memory", "CPUs", "pids", "GPUs"):
+        if remark := profile.remark_on(name.lower()):
+            settings[name] = f"{settings[name] or 'not set'}{remark}"
     return ProfileEntry(
         file=str(profile.path),
         platform=profile.platform,

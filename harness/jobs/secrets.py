@@ -19,7 +19,8 @@ def of_the_file(profile: Profile) -> Iterator[str]:
     """No job is given these, but it may read the file, or its `.env`, from a copy or a mount."""
     if profile is NO_PROFILE:
         return
-    text = _text_of(profile.path)
+    text, supplied = profile.source.text, profile.source.supplied
+    yield from of_the_variables(supplied, supplied)
     yield from _in_a_file(text)
     for name in [*dict.fromkeys([".env", *_FILE_OF_VARIABLES.findall(text)])][:_MOST_FILES]:
         if file := named_file(profile.path, name):

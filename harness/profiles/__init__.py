@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 from harness.core.errors import InputError
 from harness.inside.secrecy import shown
-from harness.profiles.profile import Change, Edit, Profile, Source
+from harness.profiles.profile import NO_PROFILE, Change, Edit, Profile, Source
 
 if TYPE_CHECKING:
     from harness.profiles.job import Job
 
-__all__ = ["read_profile", "write_change"]
+__all__ = ["read_if_named", "read_profile", "write_change"]
 
 _SETTING = re.compile(r"([A-Za-z_][\w.-]*|[1-9])=([^\0]*)")
 
@@ -32,6 +32,13 @@ def read_profile(path: Path, select: str | None = None, settings: Sequence[str] 
             if _read(path, replace(source, supplied=others), select)[1] == profile:
                 idle.append(f"--set {name} changes nothing: the job leaves no such variable open")
     return replace(profile, source=source, dropped=(*profile.dropped, *idle))
+
+
+def read_if_named(path: Path | None, select: str | None, settings: Sequence[str]) -> Profile:
+    if path is None and (select or settings):
+        option = "--select" if select else "--set"
+        raise InputError(f"{option} has no job file to apply to", "Name one with --profile FILE.")
+    return read_profile(path, select, settings) if path else NO_PROFILE
 
 
 def write_change(profile: Profile, change: Change) -> list[Edit]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Final, Literal
 
 from harness.core.scheduling import ANYWHERE, Scheduling
+from harness.inside.secrecy import shown_value
 
 HOST: Final = "host"
 ALL: Final = "all"
@@ -45,6 +46,11 @@ class Source:
 
     text: str = field(default="", repr=False)
     supplied: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    @property
+    def typed(self) -> list[str]:
+        """The options that supply those variables again, less any secret."""
+        return [f"--set={name}={shown_value(name, v)}" for name, v in self.supplied.items()]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,6 +121,12 @@ class Profile:
     assumed: tuple[str, ...] = ()
     dropped: tuple[str, ...] = ()
     source: Source = field(default=Source(), compare=False)
+
+    def remark_on(self, limit: str) -> str:
+        """What follows a limit's value, so that none passes for the file's unless it is."""
+        if self.unknown_of(limit):
+            return " (cannot tell)"
+        return " (the default)" if limit == "shm" and self.has_default_shm else ""
 
     @property
     def needs_gpus(self) -> bool:

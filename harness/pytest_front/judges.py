@@ -22,7 +22,7 @@ from harness.runner.store import Store
 from harness.runtimes import check_name
 from harness.scenario.catalogue import LoadedScenario, built_in
 
-_GATE_OPTIONS: tuple[str, ...] = ("select", "baseline", "ranks", "workers", "batch-bytes")
+_GATE_OPTIONS: tuple[str, ...] = ("select", "set", "baseline", "ranks", "workers", "batch-bytes")
 _GATE_OPTIONS += ("python", "require", "strict", "memory-growth", "memory-floor")
 # Every scenario that pytest has loaded, whether selected or not.
 COLLECTED = pytest.StashKey[list[LoadedScenario]]()
@@ -91,9 +91,12 @@ def new_judge(
         folder, typed = config.invocation_params.dir, Path(config.getoption(option))
         return typed if folder == Path.cwd() else folder / typed
 
+    if config.getoption("ddp_profile") == "-":
+        raise InputError("pytest keeps standard input to itself", "Give --profile a file.")
     options = read_options(
         path("ddp_profile"),
         select=config.getoption("ddp_select"),
+        settings=config.getoption("ddp_set") or (),
         baseline=None if config.getoption("ddp_baseline") is None else path("ddp_baseline"),
         ranks=config.getoption("ddp_ranks"),
         workers=config.getoption("ddp_workers"),

@@ -1,10 +1,19 @@
 import json
+import os
 import re
+import subprocess
+import sys
+import threading
 from pathlib import Path
 
-from profiles import GIB, SAMPLES, read
+import pytest
+from profiles import GIB, SAMPLES, pod, read, run, sbatch, service
 
 from harness.cli.profile import profile
+from harness.core.errors import InputError
+from harness.gate.scope import profile_entry
+from harness.profiles import read_profile, write_change
+from harness.profiles.profile import Change
 from harness.profiles.toml import KEYS
 from support import ROOT, cli
 
@@ -44,6 +53,59 @@ def test_nodes_are_shown_only_where_the_file_has_them(capsys):
         profile(Path("job"), json_file="out.json")
         assert re.findall(r"nodes +(\d+)", capsys.readouterr().out) == ["4"] * bool(count)
         assert json.loads(Path("out.json").read_text())["nodes"] == count
+
+
+def test_a_default_and_an_unknown_are_marked_here_and_in_the_gates_summary(capsys):
+    found = read(run("-m $M --gpus $G --cpus 2"))
+    profile(found.path)
+    lines = {" ".join(line.split()) for line in capsys.readouterr().out.splitlines()}
+    assert lines >= {"shm 64 MiB (the default)", "memory no limit (cannot tell)", "cpus 2"}
+    assert profile_entry(found).limits == (
+        "shm 64 MiB (the default), memory no limit (cannot tell), CPUs 2, "
+        "GPUs not set (cannot tell)"
+    )
+
+
+def test_a_piped_file_is_read_and_neither_it_nor_a_secret_setting_is_shown():
+    command = [sys.executable, "-m", "harness", "profile", "-", "--json", "-"]
+    command += ["--set", "S=3g", "--set", "API_KEY=long-horse"]
+    text = "# long-zebra\n" + run("--shm-size $S -e API_KEY -e COPY=$API_KEY")
+    done = subprocess.run(command, input=text, capture_output=True, text=True, timeout=60)
+    assert json.loads(done.stdout)["shm"] == 3 * GIB
+    assert "long-" not in done.stdout + done.stderr
+
+
+def test_a_fix_is_written_for_a_file_that_can_be_read_only_once():
+    os.mkfifo("pipe")
+    threading.Thread(target=Path("pipe").write_text, args=[run("-m $M")]).start()
+    edits = write_change(read_profile(Path("pipe"), None, ["M=1g"]), Change(memory=2 * GIB))
+    assert [edit.text for edit in edits] == ["-m 2g"]
+
+
+@pytest.mark.parametrize(
+    ("text", "setting"),
+    [
+        (run("-m $M"), "M=1g"),
+        (run("-m ${M:-9g}"), "M=1g"),
+        ("M=$(free)\n" + run("-m $M"), "M=1g"),
+        ("[ $# = 0 ] && exit 1\n" + run("-m $1"), "1=1g"),
+        (f'if [ -n "$BIG" ]; then {run("-m 1g")} else {run("-m 9m")} fi', "BIG=yes"),
+        (service("mem_limit: '${M}'"), "M=1g"),
+        (pod("resources: {limits: {memory: '${M}'}}"), "M=1Gi"),
+        (sbatch("--mem=$M"), "M=1G"),
+    ],
+)
+def test_set_supplies_what_the_file_leaves_open(text, setting):
+    found = read(text, settings=[setting])
+    assert (found.memory, found.unknown, found.source.typed) == (GIB, (), [f"--set={setting}"])
+    assert not any("changes nothing" in note for note in found.dropped)
+
+
+def test_a_setting_that_is_idle_or_malformed_is_said_to_be():
+    found = read("M=1g\n" + run("-m $M"), settings=["M=9g"])
+    assert (found.memory, found.dropped[-1][:23]) == (GIB, "--set M changes nothing")
+    with pytest.raises(InputError, match="--set M is not NAME=VALUE"):
+        read(run(""), settings=["M"])
 
 
 def test_the_manuals_toml_is_read_and_has_every_key():

@@ -1,6 +1,9 @@
 """Parses the statements of a bash script.
 
 Only an open quote is an error. bash itself runs all that comes before a stray `fi`.
+
+tree-sitter-bash 0.25 is no substitute: with no error, it splits `$A/b-$C.d` in two, and runs a
+command on past a blank line that follows a backslash.
 """
 
 import re

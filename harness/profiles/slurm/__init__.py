@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Callable
 
 from harness.core.errors import InputError
 from harness.profiles import docker, shell
@@ -10,11 +11,12 @@ from harness.profiles.launch import programs
 from harness.profiles.shell import Outside
 from harness.profiles.slurm.request import Directive, Request
 from harness.profiles.slurm.script import Script
+from harness.profiles.variables import filled_in
 
 
 def jobs(text: str, outside: Outside) -> list[Job]:
     """None for a script that has no directive and calls neither srun nor sbatch."""
-    components, late = _header(text)
+    components, late = _header(text, filled_in(outside.supplied))
     found: list[Job] = []
     for index, directives in enumerate(components):
         header = Request(directives)
@@ -31,7 +33,7 @@ def jobs(text: str, outside: Outside) -> list[Job]:
     return found
 
 
-def _header(text: str) -> tuple[list[list[Directive]], list[int]]:
+def _header(text: str, fill: Callable[[str], str]) -> tuple[list[list[Directive]], list[int]]:
     """The directives of each component, and the lines of those that sbatch ignores."""
     components: list[list[Directive]] = [[]]
     late, in_header = [], True
@@ -43,7 +45,7 @@ def _header(text: str) -> tuple[list[list[Directive]], list[int]]:
         elif line.split()[1:2] in (["hetjob"], ["packjob"]):
             components.append([])
         else:
-            options = programs.options_of(programs.SBATCH, _words(line, number))
+            options = programs.options_of(programs.SBATCH, _words(fill(line), number))
             components[-1] += [Directive.of(option, number) for option in options]
     return components, late
 
