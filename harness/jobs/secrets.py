@@ -19,8 +19,8 @@ def of_the_file(profile: Profile) -> Iterator[str]:
     """No job is given these, but it may read the file, or its `.env`, from a copy or a mount."""
     if profile is NO_PROFILE:
         return
-    text, supplied = profile.source.text, profile.source.supplied
-    yield from of_the_variables(supplied, supplied)
+    text = profile.source.text
+    yield from (profile.source.supplied[name] for name in profile.source.secret)
     yield from _in_a_file(text)
     for name in [*dict.fromkeys([".env", *_FILE_OF_VARIABLES.findall(text)])][:_MOST_FILES]:
         if file := named_file(profile.path, name):

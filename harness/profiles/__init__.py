@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.core.errors import InputError
-from harness.inside.secrecy import shown
+from harness.inside.secrecy import is_secret
 from harness.profiles.profile import NO_PROFILE, Change, Edit, Profile, Source
 
 if TYPE_CHECKING:
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 __all__ = ["read_if_named", "read_profile", "write_change"]
 
+_SHORTEST_SECRET = 6
 _SETTING = re.compile(r"([A-Za-z_][\w.-]*|[1-9])=([^\0]*)")
 
 
@@ -25,12 +26,22 @@ def read_profile(path: Path, select: str | None = None, settings: Sequence[str] 
 
     source = Source(read_job_file(path), dict(map(_setting, settings)))
     profile = _read(path, source, select)[1]
-    idle = []
-    for name in source.supplied:
-        others = {key: value for key, value in source.supplied.items() if key != name}
+
+    def is_the_same_with(supplied: dict[str, str]) -> bool:
         with suppress(InputError):
-            if _read(path, replace(source, supplied=others), select)[1] == profile:
-                idle.append(f"--set {name} changes nothing: the job leaves no such variable open")
+            return _read(path, replace(source, supplied=supplied), select)[1] == profile
+        return False
+
+    idle, secret = [], []
+    for name, value in source.supplied.items():
+        if is_the_same_with({k: v for k, v in source.supplied.items() if k != name}):
+            idle.append(f"--set {name} changes nothing: the job leaves no such variable open")
+        # One that shows nowhere may have been withheld, as `-e HF_TOKEN=$1` is.
+        is_unseen = len(value) >= _SHORTEST_SECRET and is_the_same_with(
+            {**source.supplied, name: f"{value}0"}
+        )
+        secret += [name] if is_unseen or is_secret(name, value) else []
+    source = replace(source, secret=frozenset(secret))
     return replace(profile, source=source, dropped=(*profile.dropped, *idle))
 
 
@@ -51,7 +62,7 @@ def write_change(profile: Profile, change: Change) -> list[Edit]:
 def _setting(text: str) -> tuple[str, str]:
     if not (match := _SETTING.fullmatch(text)):
         way_out = "Give a variable's name, or 1 for a script's first argument, and its value."
-        raise InputError(f"--set {shown(text)} is not NAME=VALUE", way_out)
+        raise InputError("a --set is not NAME=VALUE", way_out)
     return match[1], match[2]
 
 

@@ -108,11 +108,12 @@ def _is_named_as_a_helper(job: Job) -> bool:
     return bool(_HELPER.search(names.lower())) and not TRAINING.search(job.name.lower())
 
 
-def _is_a_helper(job: Job) -> bool:
+def _is_a_helper(job: Job, profile: Profile) -> bool:
     launch = job.launched
     if launch.has_launcher or launch.trains:
         return False
-    return _is_named_as_a_helper(job) or bool(_CHECK.match(" ".join([*launch.words[:2], ""])))
+    is_by_name = _is_named_as_a_helper(job) and not (profile.gpus or launch.runs_python)
+    return is_by_name or bool(_CHECK.match(" ".join([*launch.words[:2], ""])))
 
 
 def _plain_choice(profiles: Profiles) -> tuple[list[Job], str]:
@@ -125,7 +126,7 @@ def _plain_choice(profiles: Profiles) -> tuple[list[Job], str]:
         return bool(profiles[job].gpus or profiles[job].unknown_of("gpus"))
 
     signs: dict[str, Callable[[Job], object]] = {
-        "since the rest are helpers": lambda job: not _is_a_helper(job),
+        "since the rest are helpers": lambda job: not _is_a_helper(job, profiles[job]),
         "going by its kind": lambda job: job.whole is not None,
         "going by the GPUs": has_gpus,
         "going by its role": lambda job: not (job.whole and SUPPORTS.search(own_name(job))),

@@ -36,6 +36,7 @@ _SHELL = re.compile(r"#!.*sh\b")
 _FLOW = re.compile(r"^(from metaflow\b|import metaflow\b|class \w+\(.*FlowSpec)", re.MULTILINE)
 _SDK = re.compile(r"^[ \t]*(from|import) .*\b(sagemaker|aiplatform(_v1\w*)?|boto3)\b", re.MULTILINE)
 _SBATCH = re.compile(r"^#SBATCH\b", re.MULTILINE)
+_HERE_DOCUMENT = re.compile(r"""<<-? ?['"]?[A-Z]+['"]?$""", re.MULTILINE)
 _MAY_START_A_JOB = re.compile(r"\b(run|create|srun|sbatch|salloc|apply)\b|<<")
 
 
@@ -57,7 +58,7 @@ def _jobs_in(path: Path, text: str, outside: Outside, is_embedded: bool) -> list
             return _of_documents([_json_or_flow_yaml(text)], path, outside)
         if _FLOW.search(text):
             return metaflow.jobs(text)
-        if _SDK.search(text):
+        if _SDK.search(text) and not _HERE_DOCUMENT.search(text):
             module = python_source.parse(text)
             if found := [*sagemaker.jobs_of_code(module), *vertex.jobs_of_code(module)]:
                 return found
@@ -119,12 +120,14 @@ def _of_script(path: Path, text: str, outside: Outside, is_embedded: bool) -> li
     if found := slurm.jobs(text, outside) if _SBATCH.match(_first_code(text)) else []:
         return found
     commands = shell.commands(text, outside)
-    return (
-        vertex.jobs_of_commands(commands, path)
-        or ([] if is_embedded else [*_embedded(path, commands, outside)])
-        or docker.jobs(commands, outside)
-        or slurm.jobs(text, outside)
-    )
+    found = [] if is_embedded else [*_embedded(path, commands, outside)]
+    found += docker.jobs(commands, outside)
+    try:
+        found = vertex.jobs_of_commands(commands, path) or found
+    except InputError:
+        if not found:
+            raise
+    return found or slurm.jobs(text, outside)
 
 
 def _first_code(text: str) -> str:

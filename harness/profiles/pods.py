@@ -131,7 +131,7 @@ class Container(Job):
         self.read_security(draft)
         self._read_environment(draft)
         draft.slots, draft.provided = self.slots, dict(self.provided)
-        draft.assume("ulimits and the limit on processes are the node's, and are not imposed")
+        draft.assume("the node's ulimits and limit on processes are not imposed")
         self._read_start(draft)
         draft.scheduling = pod_placement.read(self._pods, asked)
         document = self._containers[-1].document

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Final, Literal
 
 from harness.core.scheduling import ANYWHERE, Scheduling
-from harness.inside.secrecy import shown_value
+from harness.inside.secrecy import WITHHELD
 
 HOST: Final = "host"
 ALL: Final = "all"
@@ -46,11 +46,14 @@ class Source:
 
     text: str = field(default="", repr=False)
     supplied: Mapping[str, str] = field(default_factory=dict, repr=False)
+    # Those of `supplied` whose values are not to be shown.
+    secret: frozenset[str] = frozenset()
 
     @property
     def typed(self) -> list[str]:
         """The options that supply those variables again, less any secret."""
-        return [f"--set={name}={shown_value(name, v)}" for name, v in self.supplied.items()]
+        shown = {**self.supplied, **dict.fromkeys(self.secret, WITHHELD)}
+        return [f"--set={name}={value}" for name, value in shown.items()]
 
 
 @dataclass(frozen=True, kw_only=True)

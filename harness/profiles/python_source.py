@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from typing import Any
 
 from harness.core.errors import InputError
+from harness.inside.secrecy import is_secret
 from harness.profiles import folding, values
 from harness.profiles.files import DEEPEST_NESTING, too_deep
 from harness.profiles.folding import COMPUTED
@@ -40,7 +41,11 @@ def constants(body: Sequence[ast.stmt], outer: Mapping[str, Any]) -> dict[str, A
 def _assign(statement: ast.stmt, found: MutableMapping[str, Any]) -> None:
     match statement:
         case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value):
-            found[name] = folding.fold(value, found) if value else COMPUTED
+            folded = folding.fold(value, found) if value else COMPUTED
+            # Or it would show wherever it is copied to.
+            found[name] = (
+                COMPUTED if isinstance(folded, str) and is_secret(name, folded) else folded
+            )
         case ast.FunctionDef() | ast.ClassDef():
             pass
         case _:

@@ -22,11 +22,12 @@ from harness.profiles import (
 from harness.profiles.draft import Draft
 from harness.profiles.editor import Editor
 from harness.profiles.job import Job
-from harness.profiles.launch import applying
+from harness.profiles.launch import applying, following
 from harness.profiles.pods import Cluster, Container
 from harness.profiles.profile import ELSEWHERE, UNCONFINED, Change, Edit, Profile
 from harness.profiles.shell import Outside
 from harness.profiles.tree import Node, first
+from harness.profiles.variables import filled_in
 
 _KEYS = {
     *("name", "workdir", "num_nodes", "resources", "envs", "secrets", "managed_secrets", "setup"),
@@ -58,7 +59,14 @@ class Task(Job):
     platform = "skypilot"
 
     def __init__(self, root: Node, outside: Outside) -> None:
-        self._root, self._outside = root, outside
+        secrets = root["secrets"]
+        named = (
+            secrets.value if isinstance(secrets.value, dict) else (s.text for s in secrets.items)
+        )
+        self._secrets = dict.fromkeys(named)
+        supplied = {k: v for k, v in outside.supplied.items() if k not in self._secrets}
+        self._root, self._outside = root, replace(outside, supplied=supplied)
+        root.document.expand = filled_in(supplied)
         self.nodes = nodes.at(root, "num_nodes", 1)
         resources = root["resources"]
         self._choices = first(resources["any_of"], resources["ordered"]).items
@@ -81,12 +89,8 @@ class Task(Job):
 
     def _variables(self) -> dict[str, str | None]:
         found = {k: v.text if v else None for k, v in self._root["envs"].mapping.items()}
-        secrets = self._root["secrets"]
-        names = (
-            secrets.mapping if isinstance(secrets.value, dict) else (s.text for s in secrets.items)
-        )
         supplied = {k: v for k, v in self._outside.supplied.items() if k in found}
-        return found | supplied | dict.fromkeys(names)
+        return found | supplied | self._secrets
 
     def _provided(self, gpus: object) -> dict[str, str]:
         counts = {"SKYPILOT_NUM_NODES": self.nodes, "SKYPILOT_NUM_GPUS_PER_NODE": gpus}
@@ -102,6 +106,9 @@ class Task(Job):
         self._read_gpus(draft)
         outside = replace(self._outside, provided=self._provided(draft.gpus))
         commands = shell.commands(text, outside, applying.of_container([], draft).env, [])
+        others = (one for one in commands if "docker" not in one.words)
+        if any(one.has_launcher or one.trains for one in following.launches(others, outside)):
+            return []
         found = docker.jobs(commands, outside, "`run`")
         for job in found:
             job.nodes = self.nodes

@@ -45,6 +45,11 @@ def apply(settings: Mapping[str, str], draft: Draft) -> tuple[str, ...]:
         soft, hard = draft.ulimits.get(name, (None, None))
         if sides.keys() == {"S"} and hard is None:
             draft.assume(f"the hard ulimit {name} is the soft one, which is all that is set")
+        if hard is not None and any(_lower(side, hard) != side for side in sides.values()):
+            draft.drop(f"the command's ulimit for {name} fails, being above the container's")
+            continue
+        if hard is None and sides:
+            draft.assume(f"the node's hard limit allows the command's ulimit for {name}")
         soft, hard = sides.get("S", soft), sides.get("H", hard)
         if sides:
             draft.ulimit(name, _lower(soft, hard), hard if hard is not None else soft)

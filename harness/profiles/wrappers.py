@@ -11,6 +11,7 @@ from harness.profiles.launch import applying
 from harness.profiles.launch.following import Launch
 from harness.profiles.pods import Cluster, Container
 from harness.profiles.tree import Node, first, load_yaml
+from harness.profiles.variables import concealed
 
 _ARGO_PARAMETER = re.compile(r"\{\{ *(?:workflow|inputs)\.parameters\.([\w-]+) *\}\}")
 _TEKTON_PARAMETER = re.compile(r"\$\((?:inputs\.)?params\.([\w-]+)\)")
@@ -36,7 +37,7 @@ def fill_in_parameters(item: Node) -> None:
         if len(found) != 1:
             return values.unknown(f"the parameter {match[1]}")
         item.document.notes.append("each parameter has the value that the file gives it")
-        return min(found)[:1000]
+        return concealed(match[1], min(found)[:1000])
 
     pattern = _TEKTON_PARAMETER if "tekton" in item["apiVersion"].text else _ARGO_PARAMETER
     item.document.expand = lambda text: pattern.sub(value_of, outer(text))

@@ -29,6 +29,11 @@ def services(**settings):
     ("docker run --gpus all x nvidia-smi -L\n" + run('-m 8g --gpus "$G"'), EIGHT),
     ("docker run -m 1g x python -c 1\ndocker run -m 8g x sleep 9", EIGHT),
     (sbatch("-N 1", "srun -n 4 ./go.sh\nsrun python check.py"), {"ranks": 4, "assumed": "not 4"}),
+    (services(mlflow_job="mem_limit: 8g, gpus: all", db=""), EIGHT),
+    (f"cat >m.yml <<E\n{services(grafana='')}E\n" + run("-m 8g"), EIGHT),
+    (run("-m 8g") + "gcloud ai custom-jobs create --config absent.yaml", EIGHT),
+    ("#SBATCH --mem=8G\npython - <<EOF\nimport boto3\nEOF\nsrun python t.py", EIGHT),
+    ("run: docker run -d redis; torchrun t.py", {"platform": "skypilot"}),
     ("docker run -m 1g x a\ndocker run -m 8g --gpus device=$1 x b", EIGHT),
     (f'if [ -n "$SMALL" ]; then {run("-m 1g")} else {run("-m 8g")} fi', EIGHT),
     (

@@ -12,6 +12,7 @@ from profiles import GIB, SAMPLES, pod, read, run, sbatch, service
 from harness.cli.profile import profile
 from harness.core.errors import InputError
 from harness.gate.scope import profile_entry
+from harness.jobs import secrets
 from harness.profiles import read_profile, write_change
 from harness.profiles.profile import Change
 from harness.profiles.toml import KEYS
@@ -101,11 +102,25 @@ def test_set_supplies_what_the_file_leaves_open(text, setting):
     assert not any("changes nothing" in note for note in found.dropped)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "T=$X\n" + run("-e HF_TOKEN=$T"),
+        "docker run trainer:1 go --token $X",
+        "secrets: {X: }\nrun: A=$X python t.py",
+    ],
+)
+def test_a_setting_is_secret_where_the_file_uses_it_as_one(text):
+    found = read(text, settings=["X=long-horse"])
+    assert "horse" not in repr((found, found.source.typed))
+    assert "long-horse" in secrets.of_the_file(found)
+
+
 def test_a_setting_that_is_idle_or_malformed_is_said_to_be():
     found = read("M=1g\n" + run("-m $M"), settings=["M=9g"])
     assert (found.memory, found.dropped[-1][:23]) == (GIB, "--set M changes nothing")
-    with pytest.raises(InputError, match="--set M is not NAME=VALUE"):
-        read(run(""), settings=["M"])
+    with pytest.raises(InputError, match=r"^a --set is not NAME=VALUE"):
+        read(run(""), settings=["M:horse"])
 
 
 def test_the_manuals_toml_is_read_and_has_every_key():

@@ -249,6 +249,13 @@ def test_what_the_platform_tells_the_launcher(text, expected):
     (sbatch("-N 1", "module load cuda\npython t.py"), {"assumed": "the modules"}),
     (sbatch("-N 1", "srun sh -c 'cd $D; A=1 bash go.sh; mkdir $E'"), {"env": {"A": "1"}}),
     (sbatch("-N 1", "A=1 ./a.out; export B=2; date"), {"env": {"A": "1"}}),
+    (sbatch("--ntasks-per-node 4", "srun python t.py --trainer.devices=4"), {"ranks": 4}),
+    (sbatch("--mem 9G", "srun python a.py\nsrun --mem 1G python b.py"), {"memory": 9 * GIB}),
+    (sbatch("--mem 9G", "python a.py\nsbatch --mem 1G b.sh"), {"memory": 9 * GIB}),
+    (
+        sbatch("-N 1", "python prepare_train.py --split train\nexport A=1\npython main.py"),
+        {"env": {"A": "1"}},
+    ),
     (sbatch("--exclusive"), {"gpus": "all", "needs_gpus": False, "cpus": None}),
     (sbatch("--exclusive --gres=gpu:2"), {"gpus": 2, "needs_gpus": True}),
     (sbatch("--exclusive=user -c 2 --mem-per-cpu=1G"), {"gpus": 0, "cpus": 2, "memory": 2 * GIB}),
@@ -266,6 +273,45 @@ def test_what_the_platform_tells_the_launcher(text, expected):
 )
 def test_slurms_steps_and_variables(text, expected):
     check(text, expected)
+
+
+def in_a_shell(script, options=""):
+    return docker(f"bash -c {shlex.quote(script)}", options)
+
+
+@table(
+    (
+        in_a_shell("torchrun --nproc 8 a.py && torchrun --nproc 1 b.py"),
+        {"ranks": 8, "assumed": "the job is `a.py`"},
+    ),
+    (in_a_shell("export PYTHONPATH=/a${PYTHONPATH:+:$PYTHONPATH}; python t.py"), {"env": {}}),
+    (in_a_shell("export D=~/d; python t.py"), {"env": {}, "dropped": "comes from $HOME"}),
+    (docker("env -u A C=3 python t.py", "-e A=1 -e B=2"), {"env": {"B": "2", "C": "3"}}),
+    (docker("env -i C=3 python t.py", "-e A=1"), {"env": {"C": "3"}}),
+    (in_a_shell("ulimit -l unlimited; python t.py"), {"assumed": "the node's hard limit allows"}),
+    (
+        in_a_shell("ulimit -n 99; python t.py", "--ulimit nofile=9"),
+        {"ulimits": {"nofile": (9, 9)}, "dropped": "above the container's"},
+    ),
+)
+def test_what_a_command_does_on_its_way(text, expected):
+    check(text, expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "change", "count"),
+    [
+        (in_a_shell("export A=1; python t.py", "-e A=1"), Change(env={"A": None}), 2),
+        (
+            in_a_shell("ulimit -n 9; t", "--ulimit nofile=9"),
+            Change(ulimits={"nofile": (99, 99)}),
+            2,
+        ),
+        (sbatch("-N 1", "srun --export=NONE python t.py"), Change(env={"A": "1"}), 2),
+    ],
+)
+def test_a_fix_goes_to_both_places_that_decide(text, change, count):
+    assert len(write_change(read(text), change)) == count
 
 
 SETS_ALL = pod(

@@ -110,6 +110,10 @@ def test_what_looks_like_a_secret():
         "DB_PASSWORD=horse\n" + run("-e URL=db/$DB_PASSWORD -m $DB_PASSWORD"),
         run("-e API_KEY=long-horse -e COPY=x-long-horse"),
         run("-e 'OPTS=--db-password long-horse' -e COPY=long-horse"),
+        "import sagemaker\nDB_PASSWORD = 'horse'\nPyTorch(environment={'U': DB_PASSWORD})",
+        "apiVersion: argoproj.io/v1\nkind: Workflow\nspec:\n"
+        "  arguments: {parameters: [{name: db-password, value: horse}]}\n"
+        "  templates: [{container: {args: ['{{workflow.parameters.db-password}}']}}]",
         run("--env-file .env"),
         run(f"--name {TOKEN} -e {TOKEN} -u {TOKEN} -v /a:/{TOKEN} --cap-add {TOKEN}"),
         run(f"--shm-size {TOKEN}"),
@@ -124,7 +128,7 @@ def test_what_looks_like_a_secret():
         "[env]\nPASSWORD = horse",
         flow("environment(vars={'PASSWORD': 'horse)"),
     ],
-    ids=range(16),
+    ids=range(18),
 )
 def test_a_secret_appears_nowhere(text):
     Path(".env").write_text("DB_PASSWORD=horse\n")

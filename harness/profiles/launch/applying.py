@@ -31,9 +31,9 @@ def _known(env: Mapping[str, str | None]) -> dict[str, str]:
 class SetByCommand:
     """What a command sets on its way, which no setting of the container's can change."""
 
-    # Whether the container sets each too.
+    # Of each, whether the container sets it too.
     variables: Mapping[str, bool] = field(default_factory=dict)
-    ulimits: tuple[str, ...] = ()
+    ulimits: Mapping[str, bool] = field(default_factory=dict)
 
     def split(self, change: Change) -> tuple[Change, list[Edit]]:
         """What is left for the container, and the edits to its command."""
@@ -48,7 +48,9 @@ class SetByCommand:
                 del env[name]
         rest = dict(change.ulimits)
         for name in [name for name in rest if name in self.ulimits]:
-            lines = "\n".join(ulimits.commands(name, *rest.pop(name)))
+            lines = "\n".join(ulimits.commands(name, *rest[name]))
+            if not self.ulimits[name]:
+                del rest[name]
             edits.append(Edit(f"replace the `ulimit` for {name} in the job's command", lines, "sh"))
         return replace(change, env=env, ulimits=rest), edits
 
@@ -63,8 +65,10 @@ def apply(launch: Launch, draft: Draft) -> SetByCommand:
     for note in launch.left_out:
         draft.drop(note)
     _count(launch, draft)
-    names = {name: name in before for name in (*changed, *gone)}
-    return SetByCommand(names, ulimits.apply(launch.ulimits, draft))
+    names = {name: name in before for name in (*changed, *gone, *launch.assigned)}
+    own = set(draft.ulimits)
+    limits = {name: name in own for name in ulimits.apply(launch.ulimits, draft)}
+    return SetByCommand(names, limits)
 
 
 def _count(launch: Launch, draft: Draft) -> None:

@@ -133,7 +133,11 @@ class Counter:
             return self._count(text, "--nproc")
         return self._by_default(stage, "--nproc", self._visible_gpus)
 
-    def _fabric(self, stage: Stage) -> int:
+    def _fabric(self, stage: Stage) -> int | None:
+        if stage.title.startswith("trainer."):
+            if self._draft.copies > 1:  # then Lightning takes the tasks for its ranks
+                return None
+            self._draft.assume(f"the script starts a rank for each of its {stage.title}")
         if (text := stage.last("devices")) is None:
             return self._by_default(stage, "--devices", lambda _: 1)
         listed = re.fullmatch(r"\d+(,\d+)+", text)

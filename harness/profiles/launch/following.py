@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise, takewhile
 
 from harness.core.errors import InputError
+from harness.core.words import published
 from harness.profiles import shell
 from harness.profiles.launch import programs
 from harness.profiles.launch.programs import Option, Stage
@@ -13,7 +15,10 @@ from harness.profiles.values import unknown
 
 INTO_APPTAINER = re.compile(r"^(APPTAINER|SINGULARITY)ENV_")
 TRAINING = re.compile(r"(?<![a-z])((pre|re)?train(er|ing)?|fine-?tun(e|ing)|sft|fit)(?![a-z])")
-_CHORE = re.compile(r"check|upload|download|convert|prepar|preproc|plot|merge|clean|setup|install")
+_CHORE = re.compile(
+    r"(run_)?(check|upload|download|convert|prepar|preproc|plot|merge|clean|setup|install|eval"
+    r"|test|infer|predict|export)|.*checker"
+)
 _ASSIGNMENT = re.compile(r"[A-Za-z_][\w.]*=.*", re.DOTALL)
 _SHELL = re.compile(r"(ba|da|z|a)?sh")
 _PYTHON = re.compile(r"python[\d.]*|.*\.py|\0\$\w*PYTHON\w*\0")
@@ -36,6 +41,7 @@ _MCA_OF_THE_RANKS = re.compile(r"(btl|pml|mtl|osc|coll|smsc|mpi|opal|io)(_\w+)?=
 _LAUNCHERS_OPTION = re.compile(r"--nproc[_-]per[_-]node(=.*)?")
 # Lightning's and verl's, whose scripts start their own ranks.
 _DEVICES = re.compile(r" (?:--|\+*)(trainer\.(?:devices|n_gpus_per_node))[= ](\S+)")
+_COUNTS = "nproc.*|num-(processes|gpus)|np"
 _COST_OF_A_LAUNCH = 200
 _DEEPEST = 8
 _MOST_WORDS = 2000
@@ -55,6 +61,8 @@ class Launch:
     notes: tuple[str, ...] = ()
     # What a container or srun kept from the process.
     left_out: tuple[str, ...] = ()
+    # The variables that a script within the command sets or unsets, even to what they were.
+    assigned: frozenset[str] = frozenset()
 
     def stage(self, *names: str) -> Stage | None:
         return next((stage for stage in self.stages if stage.program in names), None)
@@ -70,10 +78,18 @@ class Launch:
         return not is_a_tool and any(_PYTHON.fullmatch(_name(word)) for word in self.words[:2])
 
     @property
+    def _names(self) -> list[str]:
+        """Of its program, its script, and that script's command."""
+        words = [word for word in self.words[:5] if word not in ("-u", "-m")]
+        return [_name(word).lower() for word in takewhile(lambda w: w[:1] != "-", words)][:3]
+
+    @property
     def trains(self) -> bool:
-        """Going by the name of its script, or of that script's command."""
-        names = (_name(word) for word in self.words[:4] if not word.startswith("-"))
-        return any(TRAINING.search(name.lower()) for name in names)
+        return any(map(TRAINING.search, self._names)) and not self.is_a_chore
+
+    @property
+    def is_a_chore(self) -> bool:
+        return any(map(_CHORE.match, self._names))
 
     @property
     def is_idle(self) -> bool:
@@ -90,18 +106,22 @@ class Launch:
         return not self.is_idle and (self.runs_python or bool(self.stages))
 
     @property
-    def weight(self) -> tuple[bool, ...]:
+    def weight(self) -> tuple[int, ...]:
         """Of the commands of one script, the heaviest is the job."""
-        is_a_chore = any(_CHORE.search(_name(word)) for word in self.words[:3]) and not self.trains
+        counts = (one for stage in self.stages for one in stage.every(_COUNTS) if one.isdecimal())
+        step = self.stage(programs.SRUN)
         return (
             self.is_work or self.runs_a_script,
             self.command.is_reached and not self.is_idle,
+            not self.is_idle and not self.is_a_chore,
             self.has_launcher,
             self.trains and not self.is_idle,
-            self.is_work and not is_a_chore,
             self.is_work and (self.runs_python or self.runs_a_script),
             self.is_work and bool(self.stages),
             bool(self.stage(programs.APPTAINER)),
+            # A step that names a size of its own takes only a part of the job.
+            not (step and step.every("mem|c|cpus-per-task")),
+            max((int(count[:9]) for count in counts), default=0),
             # Where nothing could be the job, that has what the script has at its end.
             not self.command.line,
         )
@@ -156,7 +176,7 @@ def _name(word: str) -> str:
 
 def _unwrapped(launch: Launch) -> Launch:
     """Without what stands in front of the next program that matters."""
-    words, env = launch.words, dict(launch.env)
+    words, env = launch.words, _cleared(launch.words, launch.env)
     for at, word in enumerate(words[:60]):
         is_named = at > 0 and words[at - 1] in _NAMES_A_PACKAGE
         if _ASSIGNMENT.fullmatch(word) and not "".join(words[at - 1 : at]).startswith("--"):
@@ -176,6 +196,16 @@ def _unwrapped(launch: Launch) -> Launch:
     return launch
 
 
+def _cleared(words: Sequence[str], env: Mapping[str, str]) -> dict[str, str]:
+    """Less what `env -i` or `env -u NAME` takes out."""
+    flags = [*takewhile(lambda pair: pair[1][:1] == "-" or pair[0] == "-u", pairwise(words))]
+    if not flags or _name(words[0]) != "env":
+        return dict(env)
+    gone = {word for flag, word in flags if flag == "-u"}
+    is_all = any(word == "-i" for _, word in flags)
+    return {name: value for name, value in env.items() if name not in gone and not is_all}
+
+
 def _is_a_program(word: str) -> bool:
     return not word.startswith("-") and "=" not in word
 
@@ -193,15 +223,23 @@ def _inside(
         return launch
     known = launch.command.files
     commands = [one if one.files else replace(one, files=known) for one in commands]
-    inner = heaviest(launches(commands, outside, depth + 1))
+    found = launches(commands, outside, depth + 1)
+    inner = heaviest(found)
+    notes = [*launch.notes, *inner.notes]
+    if any(one.is_work and one.words != inner.words for one in found):
+        name = " ".join(published([_name(word) for word in inner.words[:2]]))
+        notes.append(f"of the programs that the command runs, the job is `{name}`")
+    unset = {name for one in commands if one.words[:1] == ["unset"] for name in one.assigned}
+    exported = {name for one in commands for name in one.assigned if name in inner.env}
     return Launch(
         launch.command,
         (*launch.stages, *inner.stages),
         inner.words or [unknown("...")] * ("\0" in text),
         inner.env,
         {**launch.ulimits, **inner.ulimits},
-        (*launch.notes, *inner.notes),
+        tuple(notes),
         (*launch.left_out, *inner.left_out),
+        inner.assigned | unset | exported,
     )
 
 
@@ -246,8 +284,7 @@ def _by_its_option(launch: Launch) -> Launch:
     words = launch.words
     if devices := _DEVICES.search(" ".join(words)):
         stage = Stage(programs.FABRIC, devices[1], (Option("devices", devices[2], ""),), "", ())
-        note = f"the script starts a rank for each of its {devices[1]}"
-        return replace(launch, stages=(*launch.stages, stage), notes=(*launch.notes, note))
+        return replace(launch, stages=(*launch.stages, stage))
     if not any(map(_LAUNCHERS_OPTION.fullmatch, words)):
         return launch
     options: list[Option] = list(programs.options_of(programs.TORCHRUN, words))

@@ -41,6 +41,8 @@ class Expander:
 
     def _marked(self, word: Word, splits: bool = True) -> str:
         parts = []
+        if word[:1] == [Text("~", False)] and word[1:2] in ([], [Text("/", False)]):
+            word = [Parameter("HOME", quoted=True), *word[1:]]
         for part in word:
             if isinstance(part, Arithmetic):
                 number = self.number(self.text(part.expression))

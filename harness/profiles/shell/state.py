@@ -12,6 +12,8 @@ from harness.profiles.variables import Budget
 _ALWAYS_SET = (
     *("0", "$", "?", "!", "-", "HOME", "USER", "LOGNAME", "PWD", "PATH", "HOSTNAME", "SHELL"),
     *("RANDOM", "SECONDS", "OSTYPE", "BASH_SOURCE", "BASH_VERSION"),
+    # An image may set these, and what is added to them must not take their place.
+    *("LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONPATH", "LIBRARY_PATH", "CPATH"),
 )
 _ARGUMENT = re.compile(r"[0-9]+|[@*#]")
 # Kept beside the variables, so that a branch treats them alike. No variable's name has a blank.

@@ -38,6 +38,8 @@ class Script(Job):
         found = following.launches(commands, outside)
         calls = [one for one in found if one.stage(programs.SRUN, programs.SBATCH)]
         self.calls_slurm = bool(calls)
+        if self._has_header:  # what it submits in turn is another job
+            found = [one for one in found if not one.stage(programs.SBATCH)]
         self._launch = following.heaviest(found if self._has_header else calls or found)
         line = self._launch.command.line
         self._rivals = [
@@ -203,6 +205,9 @@ class Script(Job):
                 prefix = "APPTAINERENV_" if self._apptainer else ""
                 commands.append(f"export {prefix}{name}={shlex.quote(value)}")
         line = self._launch.command.line
+        lists = [one.value.upper().split(",") for one in self._step.every("--export")]
+        if lists and "ALL" not in lists[-1] and (new := [k for k, v in change.env.items() if v]):
+            edits.append(Edit(f"add to the list of `--export` on line {line}", ",".join(new), "sh"))
         if change.writable_root and profile.read_only:
             edits.append(
                 Edit(f"add to Apptainer's options on line {line}", "--writable-tmpfs", "sh")
