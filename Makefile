@@ -102,6 +102,8 @@ lint: .venv/has-lint
 	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || { echo 'Run `sudo apt install $(notdir $(PYTHON))-venv`: this Python cannot make an environment.' >&2; exit 1; }
 	$(PYTHON) -m venv .venv
 	$(PIP) --editable .
+	@# As pip does for a wheel. Under PYTHONDONTWRITEBYTECODE every command would do it again.
+	@$(BIN)/python -m compileall -q harness
 	@touch $@
 
 .venv/has-test .venv/has-lint: .venv/has-%: .venv/has-harness

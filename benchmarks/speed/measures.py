@@ -34,7 +34,7 @@ def _against_script(bench: Workbench, done: Invocation) -> Row:
         f"{_selection(bench)} ({len(lines_of(bench.founding))} cases), {done.runtime}",
         done.seconds,
         against=("shell script", bench.founding_by_script),
-        goal=None if bench.only else 0.6,
+        goal=None if bench.only else 0.4,
     )
 
 
@@ -56,7 +56,7 @@ def gate(bench: Workbench) -> list[Row]:
     only = [f"--only={name}" for name in sorted(gating.intersection(bench.only) or bench.only)]
     done = bench.invoke(["gate", bench.image, "--profile", profile, *only])
     measure = f"A green `gate` on the reference image ({len(done.scenarios)} scenarios)"
-    return [Row(measure, done.seconds, goal=None if bench.only else 40)]
+    return [Row(measure, done.seconds, goal=None if bench.only else 30)]
 
 
 def demo(bench: Workbench) -> list[Row]:
@@ -83,11 +83,13 @@ def startup(bench: Workbench) -> list[Row]:
 
     contenders = {
         "list": lambda: naming_all("ddp-harness", "list"),
+        "help": lambda: timed([PROGRAMS / "ddp-harness", "--help"], ROOT).seconds,
         "collect": lambda: naming_all("pytest", "scenarios/", "--collect-only", "-q"),
     }
     took = medians(contenders, bench.rounds or 5)
     return [
-        Row("`ddp-harness list`", took["list"], goal=0.4),
+        Row(f"`ddp-harness list`, of {len(ids)} scenarios", took["list"], goal=0.3),
+        Row("`ddp-harness --help`", took["help"], goal=0.3),
         Row(f"Collecting all {len(ids)} scenarios", took["collect"], goal=1),
     ]
 

@@ -19,7 +19,8 @@ from harness.inside import layout
 from harness.scenario import catalogue
 from harness.scenario.symptom import patterns_of
 
-_SCRIPT = "shell script"
+_SCRIPT, _DOCKER, _RUNC = "shell script", "the harness, docker", "the harness, runc"
+_GOALS = {_DOCKER: 1.0, _RUNC: 0.8}
 
 
 def rivals(bench: Workbench) -> list[Row]:
@@ -37,12 +38,16 @@ def rivals(bench: Workbench) -> list[Row]:
         _SCRIPT: lambda: run_script(lines, image, folder),
         f"ReFrame {version}": lambda: _reframe(bench.reframe, folder),
         "pytest with docker-py": lambda: _pytest(folder),
-        "the harness, docker": lambda: harness("--target", image),
-        "the harness, runc": lambda: harness("--target", stack, "--runtime", "runc"),
+        _DOCKER: lambda: harness("--target", image),
+        _RUNC: lambda: harness("--target", stack, "--runtime", "runc"),
     }
-    took = medians(contenders, bench.rounds or 3)
+    took = medians(contenders, bench.rounds or 5)
     against = (_SCRIPT, took.pop(_SCRIPT))
-    return [Row(f"Three CMA runs: {name}", took[name], against=against) for name in took]
+    rival = min((name for name in took if name not in _GOALS), key=took.__getitem__)
+    return [
+        *(Row(f"Three CMA runs: {n}", took[n], against=against, goal=_GOALS.get(n)) for n in took),
+        Row(f"The same: {_DOCKER}", took[_DOCKER], against=(rival, took[rival]), goal=1),
+    ]
 
 
 def _reframe(program: Path, folder: Path) -> float:

@@ -12,9 +12,9 @@ import typer
 from harness.conda import eviction, layout
 from harness.core.errors import HostError, Unsupported
 from harness.core.sizes import format_size
-from harness.host import locks, paths
+from harness.host import disk, locks, paths
 from harness.host.disk import Freed
-from harness.runner import retention
+from harness.runner import known_facts, retention
 from harness.runtimes import owner, reaper
 from harness.runtimes.docker.engine import connect
 
@@ -47,6 +47,7 @@ def clean(
     for freed in chain(
         _clean_images() if stacks else (),
         _clean_cache(everything=stacks),
+        _clean_facts() if stacks else (),
         retention.remove_ended(folder) if records else (),
     ):
         print(freed)
@@ -68,6 +69,11 @@ def _clean_images() -> Iterator[Freed]:
         yield from imported.remove_all(client)
         for tag in imported.tags(client):
             print(f"left the image {tag}: it is in use, or was imported from another cache")
+
+
+def _clean_facts() -> Iterator[Freed]:
+    if known_facts.folder().exists():
+        yield disk.remove("what was found out about images and stacks", known_facts.folder())
 
 
 def _clean_cache(*, everything: bool) -> Iterator[Freed]:

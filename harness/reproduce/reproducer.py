@@ -75,7 +75,10 @@ class Reproducer:
         at_once = max((min(r.room.jobs, int(r.room.cpus) + 1) for _, r in ready), default=1)
         pool = ThreadPoolExecutor(at_once)
         try:
-            futures = [pool.submit(self._judge, entry, runner, repeat) for entry, runner in ready]
+            futures = [
+                pool.submit(self._judge, entry, runner, repeat, _has_spare_room(runner, len(ready)))
+                for entry, runner in ready
+            ]
             for future in as_completed(futures):
                 yield future.result()
         finally:
@@ -83,10 +86,12 @@ class Reproducer:
             pool.shutdown(cancel_futures=True)
             self._runners.cancel.clear()
 
-    def _judge(self, entry: LoadedScenario, runner: Runner, repeat: int) -> ScenarioEntry:
+    def _judge(
+        self, entry: LoadedScenario, runner: Runner, repeat: int, ahead: bool
+    ) -> ScenarioEntry:
         cases = ScenarioCases(entry, Placement(entry.scenario, self._device), runner, repeat)
         try:
-            decision = cases.judge()
+            decision = cases.judge(ahead=ahead)
             self._facts = runner.facts
         except Unprobeable as failure:
             decision = failure.decision
@@ -127,3 +132,10 @@ class Reproducer:
                 runner.check(placement.conditions(case))
 
         return self._runners.first(check)
+
+
+def _has_spare_room(runner: Runner, scenarios: int) -> bool:
+    """A cluster's room is somebody else's too."""
+    return (
+        not runner.runtime.is_cluster and runner.room.jobs > 1 and 2 * scenarios <= runner.room.cpus
+    )

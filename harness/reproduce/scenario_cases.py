@@ -1,7 +1,8 @@
 """The cases of one scenario, each run only if the ones before it call for that."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 
 from harness.core.errors import Unsupported
 from harness.core.record import Record
@@ -11,6 +12,7 @@ from harness.results.verdict import Decision, decide
 from harness.runner.runner import Runner
 from harness.scenario.cases import CONTROL, FAULT, UNMASKED, Case, abort_of, remedies
 from harness.scenario.catalogue import LoadedScenario
+from harness.scenario.conditions import is_relative
 from harness.scenario.devices import Placement
 
 
@@ -26,8 +28,27 @@ class ScenarioCases:
         self.runner = runner
         self._repeat = repeat
         self._control: Record | None = None
+        self._ahead: dict[Case, Future[Record]] = {}
 
-    def judge(self) -> Decision:
+    def judge(self, *, ahead: bool = False) -> Decision:
+        """`ahead` is for a host with nothing else to do: the cases then start before they are due.
+
+        One that turns out not to be called for is ended, and counts for nothing.
+        """
+        if not ahead or self.runner.facts.lacking(self._placement.needs):
+            return self._judge()
+        cancel, pool = self.runner.own_cancel(), ThreadPoolExecutor(self.runner.room.jobs)
+        try:
+            for case in (*[CONTROL] * self._scenario.has_control, FAULT, *remedies(self._scenario)):
+                if not is_relative(conditions := self._placement.conditions(case)):
+                    run = partial(self.runner.run, self._entry, conditions, None, 0, cancel)
+                    self._ahead[case] = pool.submit(run)
+            return self._judge()
+        finally:
+            cancel.set()
+            pool.shutdown(cancel_futures=True)
+
+    def _judge(self) -> Decision:
         facts = self.runner.facts
         lacking = facts.lacking(self._placement.needs)
         workarounds = facts.workarounds(self._scenario.unmask)
@@ -66,7 +87,12 @@ class ScenarioCases:
         runs: list[RunEntry] = []
         for index in range(self._repeat):
             try:
-                record = self.runner.run(self._entry, conditions, peak, index)
+                begun = self._ahead.pop(case, None)
+                record = (
+                    begun.result()
+                    if begun
+                    else self.runner.run(self._entry, conditions, peak, index)
+                )
             except Unsupported as error:
                 return [*runs, NotRunEntry(case=str(case), reason=str(error))]
             if abort:

@@ -27,7 +27,7 @@ def payload(node: NodeSpec, spec: Spec, grace: float, shell_key: str, at: Locati
     root = at.root or layout.ROOT
     node = relocated(node, at)
     workload = {f"{layout.WORKLOAD_FOLDER}/{name}": text for name, text in node.files.items()}
-    files = {**_library(), **(_tracer() if node.tracing else {}), **workload}
+    files = {**library(), **(_tracer() if node.tracing else {}), **workload}
     files[f"{layout.LIBRARY_FOLDER}/harness/inside/here.py"] = _here(at, shell_key)
     plan = {
         **supervisors_plan(node, spec, grace),
@@ -120,7 +120,7 @@ def _here(at: Location, shell_key: str) -> str:
 
 
 @cache
-def _library() -> dict[str, str]:
+def library() -> dict[str, str]:
     package, inside = f"{layout.LIBRARY_FOLDER}/harness", paths.PACKAGE / "inside"
     sources = [*inside.glob("*.py"), *inside.glob("*.sh")]
     files = {f"{package}/inside/{source.name}": source.read_text() for source in sources}

@@ -24,6 +24,7 @@ from harness.results.document import RunEntry
 from harness.results.excerpt import run_of
 from harness.results.result import Verdict
 from harness.results.verdict import Decision, decide
+from harness.runner import known_facts
 from harness.runner.admission import admitted, room_on
 from harness.runner.claims import Claim, claim_of
 from harness.runner.execute import execute
@@ -60,6 +61,18 @@ class Unprobeable(Exception):
         if (node := record.lead).readback is None and (node.log or not node.timed_out):
             reason = f"the target's Python does not work: {run.detail}"
             self.decision = Decision(Verdict.BROKEN, reason)
+
+
+class _Nested(Event):
+    def __init__(self, outer: Event) -> None:
+        super().__init__()
+        self._outer = outer
+
+    def is_set(self) -> bool:
+        return super().is_set() or self._outer.is_set()
+
+    def wait(self, timeout: float | None = None) -> bool:
+        return super().wait(timeout) or self._outer.is_set()
 
 
 class Runner:
@@ -138,10 +151,18 @@ class Runner:
         command = [python, "-m", "harness.inside.probe"]
         command += [f"--module={name}" for name in sorted(self._modules)]
         command += [f"--setting={name}" for name in sorted(settings)]
+        spec = self._plan_of_own(command, site, profile)
+        surroundings = self.runtime.surroundings(self.prepare())
+        place = known_facts.place_of(spec, surroundings) if surroundings else None
+        if place and (known := known_facts.recall(place)):
+            return known
         try:
-            return self.ask(command, facts_of, site, profile)
+            facts = self.ask(command, facts_of, site, profile)
         except NoSuchCommand:
             return Facts(python="")
+        if place:
+            known_facts.keep(place, facts)
+        return facts
 
     def ask(
         self,
@@ -164,8 +185,14 @@ class Runner:
             raise Unprobeable(self.summarise(CONTROL, record, finding), record) from None
 
     def run(
-        self, entry: LoadedScenario, conditions: Conditions, control_peak: int | None, repeat: int
+        self,
+        entry: LoadedScenario,
+        conditions: Conditions,
+        control_peak: int | None,
+        repeat: int,
+        cancel: Event | None = None,
     ) -> Record:
+        """`cancel` is one of `own_cancel`'s."""
         self.check(conditions)
         if declared.is_relative(conditions) and control_peak is None:
             cause = "the control's memory could not be measured"
@@ -187,7 +214,11 @@ class Runner:
             control_peak=control_peak,
             repeat=repeat,
         )
-        return self.execute(spec, claim_of(spec, control_peak))
+        return self.execute(spec, claim_of(spec, control_peak), cancel=cancel)
+
+    def own_cancel(self) -> Event:
+        """Ends only the runs that are given it, which also end when all the others do."""
+        return _Nested(self._cancel)
 
     def _runner_of(self, case: Conditions) -> "Runner":
         """Of the target of the node whose conditions those are."""
@@ -260,18 +291,22 @@ class Runner:
         return plan(Program(command, _PROBE_SECONDS), Conditions(), site, profile=profile)
 
     def execute(
-        self, spec: Spec, claim: Claim | None = None, known: Sequence[Scenario] = ()
+        self,
+        spec: Spec,
+        claim: Claim | None = None,
+        known: Sequence[Scenario] = (),
+        cancel: Event | None = None,
     ) -> Record:
         """The symptoms of `known` are kept from a flood, as are those of its own scenarios."""
 
         def when_there_is_room() -> Record:
-            taken = claim or claim_of(spec, None)
-            with admitted(taken, self.room, self._store.folder, self._cancel):
-                return self._start(spec, known)
+            taken, ending = claim or claim_of(spec, None), cancel or self._cancel
+            with admitted(taken, self.room, self._store.folder, ending):
+                return self._start(spec, known, ending)
 
         return self._store.once(spec, when_there_is_room)
 
-    def _start(self, spec: Spec, known: Sequence[Scenario]) -> Record:
+    def _start(self, spec: Spec, known: Sequence[Scenario], cancel: Event) -> Record:
         runners = {one.target.digest: one for one in [*self._others.values(), self]}
         filesystems = {node.target: runners[node.target].prepare() for node in spec.nodes}
         for node in spec.nodes:
@@ -280,9 +315,9 @@ class Runner:
                 # the limit would evict Python's own code, and the next call into it sleep for ever.
                 command = [node.python, "-S", "-c", _READ_THE_INTERPRETER]
                 warm_up = runners[node.target]._plan_of_own(command)
-                execute(self.runtime, filesystems, warm_up, self._cancel)
+                execute(self.runtime, filesystems, warm_up, cancel)
         watched = watchlist([*self._scenarios, *known])
-        return execute(self.runtime, filesystems, spec, self._cancel, watched, self._progress)
+        return execute(self.runtime, filesystems, spec, cancel, watched, self._progress)
 
 
 def check_kernel(limits: Limits, facts: Facts) -> None:

@@ -35,6 +35,8 @@ class Tree:
     folders: Mapping[str, Path]
     links: Mapping[str, str]
     env: Mapping[str, str]
+    # Whether the label vouches for every file, as it cannot for a folder of the user's.
+    is_sealed: bool = False
     # In place of the skeleton. Only runc takes one.
     root: Root | None = None
     # Raises HostError if the harness's own copy of the files is no longer whole.

@@ -121,6 +121,13 @@ class Runtime(Protocol):
         """How its nodes differ from the target as it would start, for a gate's summary."""
         return []
 
+    def surroundings(self, prepared: Filesystem) -> str | None:
+        """A text that changes whenever the same probe of the same digest could find another thing.
+
+        None where that cannot be known, and then no probe is spared.
+        """
+        return None
+
     def submit(self, nodes: Sequence[Node], lifetime: float) -> AbstractContextManager[Job]:
         """Each node can reach the others by their names. Raises Unsupported if that cannot be.
 

@@ -68,6 +68,7 @@ class Stack:
                 **dict.fromkeys(machine.library_folders, libraries),
             },
             env={"PATH": programs},
+            is_sealed=True,
             check_whole=self._check_whole,
         )
 

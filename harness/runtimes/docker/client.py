@@ -1,6 +1,8 @@
 """docker-py's client, with a bound on every wait. One may serve many threads."""
 
+import os
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from docker import APIClient
@@ -40,6 +42,13 @@ class Client(APIClient):
     @property
     def is_local(self) -> bool:
         return not self._ssh and self.base_url == "http+docker://localhost"
+
+    def socket_time(self) -> int | None:
+        """When the engine's socket on this host was made."""
+        with suppress(OSError):
+            path = getattr(self.get_adapter(self.base_url), "socket_path", "")
+            return os.stat(path).st_ctime_ns if self.is_local else None
+        return None
 
     def get_adapter(self, url: str) -> BaseAdapter:
         return self._ssh or super().get_adapter(url)

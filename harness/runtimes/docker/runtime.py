@@ -1,6 +1,7 @@
 """The Engine API runtime. Only the user's mounts need the engine to be on this host."""
 
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
@@ -14,7 +15,7 @@ from harness.core.spec import Confinement
 from harness.host.progress import Progress
 from harness.inside import layout
 from harness.inside.kernel import OOM_EXEMPT
-from harness.runtimes import cdi, owner
+from harness.runtimes import cdi, owner, this_host
 from harness.runtimes.containers import ALONE, Container, Place, run_as_containers
 from harness.runtimes.docker import mounts, podman, removal
 from harness.runtimes.docker.attachment import Attachment
@@ -126,6 +127,14 @@ class Docker(Runtime):
         image = Image(ensure_imported(self._client, filesystem, self._progress))
         self._imported[image] = filesystem
         return image
+
+    def surroundings(self, prepared: Filesystem) -> str | None:
+        """Only for an engine on this kernel. Its socket is made anew when it is configured anew."""
+        started = self._client.socket_time()
+        is_here = started and self._info["KernelVersion"] == os.uname().release
+        host = this_host.state() if is_here else None
+        engine = [self._info.get(name) for name in ("ID", "ServerVersion", "SecurityOptions")]
+        return host and f"{host} {started} {engine} {prepared}"
 
     def submit(self, nodes: Sequence[Node], lifetime: float) -> AbstractContextManager[Job]:
         return run_as_containers(self, nodes, lifetime)

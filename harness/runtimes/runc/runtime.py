@@ -17,7 +17,7 @@ from harness.core.spec import Confinement
 from harness.host.progress import Progress
 from harness.inside import procfs
 from harness.inside.kernel import ULIMITS
-from harness.runtimes import owner
+from harness.runtimes import owner, this_host
 from harness.runtimes.allowance import allowance
 from harness.runtimes.containers import ALONE, Container, Place, SocketConnection, run_as_containers
 from harness.runtimes.filesystem import (
@@ -128,6 +128,11 @@ class Runc(Runtime):
     def alterations(self, prepared: Filesystem) -> list[str]:
         root = prepared.root if isinstance(prepared, Tree) else None
         return image_start.alterations(root) if root else []
+
+    def surroundings(self, prepared: Filesystem) -> str | None:
+        if isinstance(prepared, Tree) and prepared.is_sealed and (host := this_host.state()):
+            return f"{host} {self._binary} {prepared.label} {prepared.env} {prepared.links}"
+        return None
 
     def submit(self, nodes: Sequence[Node], lifetime: float) -> AbstractContextManager[Job]:
         return run_as_containers(self, nodes, lifetime)
