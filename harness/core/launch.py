@@ -36,7 +36,7 @@ class Launch:
         return {name: value for name, value in vars(self).items() if value is not None}
 
     def overlaid(self, layer: "Launch") -> "Launch":
-        return replace(self, **layer.named())
+        return replace(self, **changes) if (changes := layer.named()) else self
 
     def needs(self, default: Launcher) -> list[str]:
         launcher = self.launcher or default

@@ -58,7 +58,7 @@ class Limits:
         changes = other.named()
         if self.ulimits and other.ulimits:
             changes["ulimits"] = {**self.ulimits, **other.ulimits}
-        return replace(self, **changes)
+        return replace(self, **changes) if changes else self
 
     @property
     def capabilities(self) -> list[str]:

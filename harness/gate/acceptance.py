@@ -7,7 +7,6 @@ from harness.core.errors import HostError
 from harness.gate.baseline import next_baseline
 from harness.host import output
 from harness.results.document import ResultsFile
-from harness.results.reading import read_as_written
 from harness.results.results_file import to_json
 from harness.results.unknown_keys import carried_over
 
@@ -19,6 +18,8 @@ def is_yet_to_be_made(path: Path) -> bool:
 
 def accept_into(path: Path, results: ResultsFile) -> None:
     """It is read again, since another gate or its owner may have changed it during the runs."""
+    from harness.results.reading import read_as_written  # it imports pydantic
+
     try:
         with output.exclusively(path):
             written, old = (None, None) if is_yet_to_be_made(path) else read_as_written(path)

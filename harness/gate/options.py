@@ -18,7 +18,6 @@ from harness.gate.policy import Policy
 from harness.jobs.own_command import OwnCommand
 from harness.profiles.profile import Profile
 from harness.results.document import ResultsFile
-from harness.results.reading import read_results
 
 _PACKAGE = re.compile(r"[A-Za-z][A-Za-z0-9._-]*")
 _PYTHON = re.compile(r"/.+|[\w.+-]+")
@@ -97,6 +96,8 @@ def _baseline(path: Path | None, accept: bool) -> ResultsFile | None:
         return None
     if not path.exists():
         raise InputError(f"there is no baseline {path}", "Create it by running once with --accept.")
+    from harness.results.reading import read_results  # it imports pydantic
+
     baseline = read_results(path)
     if baseline.incomplete:
         cause = f"{path} is incomplete ({baseline.incomplete.reason}), and so is no baseline"

@@ -6,14 +6,16 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from datetime import date
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from harness.core import typed_json
 from harness.core.errors import InputError, one_line
-from harness.diagnosis.outcome import Outcome
 from harness.host import locks, output, paths
-from harness.results.document import ScenarioEntry
 from harness.scenario.cases import gpus_of
 from harness.scenario.catalogue import LoadedScenario
+
+if TYPE_CHECKING:
+    from harness.results.document import ScenarioEntry
 
 FILE = "gpu-runs.json"
 NOT_YET_RUN = "not yet run on a GPU"
@@ -49,13 +51,15 @@ def mark(entry: LoadedScenario) -> str | None:
     return None if run.verdict == "reproduced" else f"{run.verdict} when last run on a GPU"
 
 
-def ran_on_gpu(result: ScenarioEntry) -> bool:
+def ran_on_gpu(result: "ScenarioEntry") -> bool:
     """A clean control has had its GPUs read back, and has computed the right result on them."""
+    from harness.diagnosis.outcome import Outcome  # slow to import, and `list` needs none of it
+
     return result.gpus > 0 and any(run.outcome == Outcome.CLEAN for run in result.runs)
 
 
 def record(
-    entry: LoadedScenario, result: ScenarioEntry, gpus: str, versions: Mapping[str, str]
+    entry: LoadedScenario, result: "ScenarioEntry", gpus: str, versions: Mapping[str, str]
 ) -> None:
     run = GpuRun(
         verdict=result.verdict.value,
