@@ -1,39 +1,46 @@
 """The `ddp-harness` command."""
 
+from contextlib import nullcontext
 from importlib import import_module
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
 
 from harness import __version__
-from harness.cli import completion
+from harness.cli import completion, plain_values
+from harness.cli.helping import HelpingCommand, HelpingGroup, page_of
+from harness.cli.pages import PAGES, ROOT, TASKS
+from harness.host.progress import heartbeat
 from harness.reports.exits import guarded
 
-# Each command's module in this package, and its function or Typer there. In the order of --help.
-COMMANDS = {
-    "list": "listing:list_scenarios",
-    "show": "show:show",
-    "triage": "triage:triage",
-    "diagnose": "diagnose:diagnose",
-    "run": "run:run",
-    "gate": "gate:gate",
-    "compare": "compare:compare",
-    "merge": "merge:merge",
-    "report": "report:report",
-    "profile": "profile:profile",
-    "bisect": "bisect:bisect",
-    "size": "size:size",
-    "export": "export:export",
-    "pack": "pack:pack",
-    "doctor": "doctor:doctor",
-    "stack": "stack:app",
-    "clean": "clean:clean",
-    "completion": "completion:completion",
-}
+COMMANDS = [name for names in TASKS.values() for name in names]
+# A command is the function of its name in the module of its name, or else is named here.
+_PLACES = {"list": "listing:list_scenarios", "stack list": "stack:list_stacks"}
 
 
-class _Commands(TyperGroup):
+class _Command(HelpingCommand):
+    def invoke(self, ctx: Any) -> Any:
+        with heartbeat(doing) if (doing := page_of(ctx).doing) else nullcontext():
+            return super().invoke(ctx)
+
+
+def _load(path: str) -> Any:
+    """`path` is a key of PAGES."""
+    first, name, summary = path.split()[0], path.split()[-1], PAGES[path].summary
+    if below := [one for one in PAGES if one.startswith(f"{path} ")]:
+        commands = list(map(_load, below))
+        return HelpingGroup(
+            name=name, commands=commands, help=summary, no_args_is_help=True, rich_markup_mode=None
+        )
+    module, function = _PLACES.get(path, f"{first}:{name}").split(":")
+    holder = typer.Typer(add_completion=False, rich_markup_mode=None)
+    register = holder.command(name, cls=_Command, help=summary, short_help=summary)
+    register(getattr(import_module(f"{__name__}.{module}"), function))
+    plain_values.pass_through(command := typer.main.get_command(holder))
+    return command
+
+
+class _Commands(HelpingGroup):
     """Imports a command only when it is asked for, so that none pays for the others."""
 
     def list_commands(self, ctx: Any) -> list[str]:
@@ -41,20 +48,21 @@ class _Commands(TyperGroup):
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         # After a slip, Typer suggests one of those that are loaded.
-        for name in ({cmd_name} & COMMANDS.keys() or COMMANDS.keys()) - self.commands.keys():
-            module, attribute = COMMANDS[name].split(":")
-            command = getattr(import_module(f"{__name__}.{module}"), attribute)
-            holder = typer.Typer(rich_markup_mode=None)
-            if isinstance(command, typer.Typer):
-                holder.add_typer(command, name=name)
-            else:
-                holder.command(name)(command)
-            self.commands.update(typer.main.get_group(holder).commands)
+        for name in [cmd_name] if cmd_name in COMMANDS else COMMANDS:
+            if name not in self.commands:
+                self.commands[name] = _load(name)
         return self.commands.get(cmd_name)
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, COMMANDS))
+        for task, names in TASKS.items():
+            with formatter.section(task):
+                formatter.write_dl([(name.ljust(width), PAGES[name].summary) for name in names])
 
 
 app = typer.Typer(
     cls=_Commands,
+    help=ROOT.summary,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -77,7 +85,7 @@ def _options(
         ),
     ] = False,
 ) -> None:
-    """Reproduce PyTorch DDP and MPI failures in real containers, and prove their fixes."""
+    pass
 
 
 def main() -> None:

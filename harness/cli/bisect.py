@@ -7,7 +7,14 @@ import typer
 
 from harness import targets
 from harness.cli import completion
-from harness.cli.options import JsonFile, Runtime, ScenarioFolders, answer, check_json_file
+from harness.cli.options import (
+    JsonFile,
+    Runtime,
+    ScenarioFolders,
+    ScenarioId,
+    answer,
+    check_json_file,
+)
 from harness.host import paths
 from harness.host.progress import to_stderr
 from harness.runner.store import Store
@@ -15,7 +22,7 @@ from harness.scenario import catalogue
 
 
 def bisect(
-    scenario: Annotated[str, typer.Argument(metavar="ID", autocompletion=completion.ids)],
+    scenario: ScenarioId,
     package: Annotated[str, typer.Option(metavar="NAME", help="As conda-forge names it.")],
     start: Annotated[str, typer.Option("--from", metavar="V", help="The older release.")],
     end: Annotated[str, typer.Option("--to", metavar="V", help="The newer release.")],
@@ -31,7 +38,6 @@ def bisect(
     json_file: JsonFile = None,
     folders: ScenarioFolders = None,
 ) -> None:
-    """Find the release at which a verdict changes. Exit 0: found; 2: wrong input; 3: not found."""
     from harness.reports.bisection import describe
     from harness.upgrades.bisector import Bisector
 

@@ -27,7 +27,6 @@ def clean(
         bool, typer.Option("--stacks", help="Also remove stacks, pulled images, and runc.")
     ] = False,
 ) -> None:
-    """Remove what killed runs left. That is containers and half-built stacks; live runs stay."""
     owners = owner.all_owners()
     for run in owners:
         if lease := owner.lease_elsewhere(run):

@@ -10,6 +10,7 @@ import typer
 from harness.checks.observation import check_of
 from harness.cli import completion
 from harness.cli.ending import Ending
+from harness.cli.helping import JOB_FILE
 from harness.cli.options import JsonFile, Only, Python, Runtime, ScenarioFolders, Select, Settings
 from harness.cli.outputs import HtmlFile, JunitFile, MarkdownFile, Outputs
 from harness.cli.own_command import (
@@ -51,7 +52,9 @@ def compare(
     profile: Annotated[
         Path | None,
         typer.Option(
-            metavar="FILE", help="Gate both under this job file, with OLD as the baseline."
+            metavar="FILE",
+            help="Gate both under this job file, with OLD as the baseline.",
+            rich_help_panel=JOB_FILE,
         ),
     ] = None,
     select: Select = None,
@@ -74,7 +77,6 @@ def compare(
     html: HtmlFile = None,
     folders: ScenarioFolders = None,
 ) -> None:
-    """Show what an upgrade changes. Exit 0: no worse; 1: worse; 2: wrong input; 3: cannot tell."""
     outputs = Outputs(json=json_file, junit=junit, markdown=markdown, html=html)
     own = JobOptions(command, job, copy, mount, env, nodes, steps, command_timeout, patience)
     files = [name for name in (old, new) if _is_file_name(name)]

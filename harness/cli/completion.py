@@ -30,7 +30,6 @@ def completion(
         str, typer.Argument(metavar="|".join(_SHELLS), autocompletion=lambda: list(_SHELLS))
     ],
 ) -> None:
-    """Print a shell's completion script. It completes commands, scenarios and targets."""
     if shell not in _SHELLS:
         raise unknown("shell", shell, _SHELLS)
     if shell == "bash":

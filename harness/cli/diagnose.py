@@ -10,7 +10,15 @@ import typer
 from harness import profiles, targets
 from harness.cli import completion
 from harness.cli.ending import Ending
-from harness.cli.options import JsonFile, Python, Runtime, ScenarioFolders, Select, Settings
+from harness.cli.options import (
+    JobFile,
+    JsonFile,
+    Python,
+    Runtime,
+    ScenarioFolders,
+    Select,
+    Settings,
+)
 from harness.cli.outputs import HtmlFile, JunitFile, MarkdownFile, Outputs
 from harness.cli.own_command import (
     TIMEOUT,
@@ -46,12 +54,10 @@ def diagnose(
         typer.Argument(
             metavar="TARGET",
             autocompletion=completion.targets,
-            help="An image, or stack:, env: or tao:.",
+            help="The image, or other target, to run the job in.",
         ),
     ],
-    profile: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The file that starts your production job.")
-    ] = None,
+    profile: JobFile = None,
     select: Select = None,
     settings: Settings = None,
     command: Command = None,
@@ -74,7 +80,6 @@ def diagnose(
     html: HtmlFile = None,
     folders: ScenarioFolders = None,
 ) -> None:
-    """Say which rank failed, and where. Exit 0: clean; 1: a finding; 2: input; 3: cannot tell."""
     from harness.incidents.diagnoser import diagnose_job
     from harness.incidents.keeping import check_room
     from harness.reports.incident import summarise_diagnosis

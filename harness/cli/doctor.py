@@ -36,7 +36,6 @@ _QUESTIONS = {
 
 
 def doctor(runtime_name: options.Runtime = "auto") -> None:
-    """Show which limits this host can impose. It says how to get the rest."""
     usable = 0
     for name in NAMES if check_name(runtime_name) == "auto" else [runtime_name]:
         try:

@@ -9,7 +9,7 @@ import typer
 from harness.cli.outputs import Outputs
 from harness.core.errors import HarnessError, HostError, one_line
 from harness.host.output import is_stream
-from harness.host.progress import to_stderr
+from harness.host.progress import hush, to_stderr
 from harness.reports.exits import explained
 from harness.reports.report import Report
 from harness.reports.summary import with_trouble
@@ -57,6 +57,7 @@ class Ending:
         The exit code is the report's, unless `code` or an error says otherwise. If it is not 0,
         no report is left green, even one that was written before the error.
         """
+        hush()
         if code is None:
             code = 0 if report.status == Status.SKIP else exit_code([report.status])
         is_whole = not self._errors

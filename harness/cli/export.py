@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from harness.cli import completion
-from harness.cli.options import ScenarioFolders
+from harness.cli.options import ScenarioFolders, ScenarioId
 from harness.core.errors import InputError
 from harness.host import disk, output, paths
 from harness.host.progress import to_stderr
@@ -20,7 +20,7 @@ from harness.scenario.devices import CUDA_REFERENCE, REFERENCE
 
 
 def export(
-    scenario: Annotated[str, typer.Argument(metavar="ID", autocompletion=completion.ids)],
+    scenario: ScenarioId,
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
     target: Annotated[
         str | None,
@@ -32,7 +32,6 @@ def export(
     ] = None,
     folders: ScenarioFolders = None,
 ) -> None:
-    """Write a reproducer for a bug report, which needs only Docker."""
     from harness.export.image import image_for
     from harness.export.reproducer import SCRIPT, reproducer, targets_of_nodes
 

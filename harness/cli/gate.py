@@ -11,6 +11,7 @@ import typer
 from harness import targets
 from harness.cli import completion
 from harness.cli.ending import Ending
+from harness.cli.helping import BASELINE, BUILT_IN_JOBS, JOB_FILE
 from harness.cli.options import JsonFile, Only, Python, Runtime, ScenarioFolders, Select, Settings
 from harness.cli.outputs import HtmlFile, JunitFile, MarkdownFile, Outputs
 from harness.cli.own_command import (
@@ -49,19 +50,32 @@ def gate(
         typer.Argument(
             metavar="TARGET",
             autocompletion=completion.targets,
-            help="An image in the engine, docker://REF, an image on disk, or stack:, env: or tao:.",
+            help="The image, or other target, to check.",
         ),
     ],
     profile: Annotated[
-        Path, typer.Option(metavar="FILE", help="The file that starts your production job.")
+        Path,
+        typer.Option(
+            metavar="FILE",
+            help="The job file, whose limits and variables apply.",
+            rich_help_panel=JOB_FILE,
+        ),
     ],
     select: Select = None,
     settings: Settings = None,
     baseline: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Results to compare with, and waivers.")
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Results to compare with, and waivers.", rich_help_panel=BASELINE
+        ),
     ] = None,
     accept: Annotated[
-        bool, typer.Option("--accept", help="Make these results the baseline, if they are green.")
+        bool,
+        typer.Option(
+            "--accept",
+            help="Make these results the baseline, if they are green.",
+            rich_help_panel=BASELINE,
+        ),
     ] = False,
     only: Only = None,
     command: Command = None,
@@ -75,31 +89,55 @@ def gate(
     patience: Patience = PATIENCE,
     ranks: Annotated[
         int | None,
-        typer.Option(metavar="N", help=f"Default: the profile's ranks or GPUs, or {Demand.ranks}."),
+        typer.Option(
+            metavar="N",
+            help=f"Training processes. Default: the job file's ranks or GPUs, or {Demand.ranks}.",
+            rich_help_panel=BUILT_IN_JOBS,
+        ),
     ] = None,
     workers: Annotated[
         int | None,
-        typer.Option(metavar="N", help=f"DataLoader workers a rank. Default: {Demand.workers}."),
+        typer.Option(
+            metavar="N",
+            help=f"DataLoader workers a rank. Default: {Demand.workers}.",
+            rich_help_panel=BUILT_IN_JOBS,
+        ),
     ] = None,
     batch_bytes: Annotated[
         str | None,
-        typer.Option(metavar="SIZE", help=f"One batch. Default: {Demand.batch_bytes // MIB}m."),
+        typer.Option(
+            metavar="SIZE",
+            help=f"One batch. Default: {Demand.batch_bytes // MIB}m.",
+            rich_help_panel=BUILT_IN_JOBS,
+        ),
     ] = None,
     python: Python = None,
     require: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="A package that has to work, or mpi. Repeatable."),
+        typer.Option(
+            metavar="NAME",
+            help="A package that has to work, or mpi. Repeatable.",
+            rich_help_panel=BASELINE,
+        ),
     ] = None,
-    strict: Annotated[bool, typer.Option("--strict", help="Make warnings red.")] = False,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Make warnings red.", rich_help_panel=BASELINE)
+    ] = False,
     memory_growth: Annotated[
         int | None,
         typer.Option(
-            metavar="PERCENT", help="How far peak memory may rise on the baseline's. Default: 50."
+            metavar="PERCENT",
+            help="How far peak memory may rise on the baseline's. Default: 50.",
+            rich_help_panel=BASELINE,
         ),
     ] = None,
     memory_floor: Annotated[
         str | None,
-        typer.Option(metavar="SIZE", help="A rise up to this is never red. Default: 100m."),
+        typer.Option(
+            metavar="SIZE",
+            help="A rise up to this is never red. Default: 100m.",
+            rich_help_panel=BASELINE,
+        ),
     ] = None,
     runtime: Runtime = "auto",
     json_file: JsonFile = None,
@@ -108,7 +146,6 @@ def gate(
     html: HtmlFile = None,
     folders: ScenarioFolders = None,
 ) -> None:
-    """Judge a target under your job's limits. Exit 0: green; 1: red; 2: input; 3: cannot tell."""
     from harness.gate.gate import Gate
     from harness.gate.options import read_options
     from harness.gate.selection import selected

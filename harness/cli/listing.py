@@ -1,5 +1,6 @@
 """`ddp-harness list`."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Annotated, Any
@@ -10,8 +11,6 @@ from harness.cli.options import JsonFile, ScenarioFolders, answer, check_json_fi
 from harness.core import checks
 from harness.reports.facets import FACETS, facets_of
 from harness.reports.printable import printable_line
-from harness.reports.remedies import fixes_of, myths_of
-from harness.reports.wording import error_lines
 from harness.reproduce import gpu_runs
 from harness.scenario import catalogue
 from harness.scenario.cases import gpus_of
@@ -35,7 +34,6 @@ def list_scenarios(
     json_file: JsonFile = None,
     folders: ScenarioFolders = None,
 ) -> None:
-    """List the scenarios."""
     given = {"symptom": symptoms, "layer": layers, "launcher": launchers}
     wanted = {
         facet: [checks.choice(value, facet, FACETS[facet]) for value in values]
@@ -50,6 +48,8 @@ def list_scenarios(
     ]
     choice = " and ".join(f"the {facet} {' or '.join(values)}" for facet, values in wanted.items())
     text = _table(entries) if entries else f"no scenario has {choice}"
+    if entries and sys.stdout.isatty():  # a script is given the table alone
+        text += "\n\n`ddp-harness list --help` explains the columns, and `show ID` a scenario."
     answer(json_file, [_row(entry) for entry in entries] if json_file else None, text)
 
 
@@ -67,6 +67,9 @@ def _cells(entry: catalogue.LoadedScenario) -> tuple[str, ...]:
 
 
 def _row(entry: catalogue.LoadedScenario) -> dict[str, Any]:
+    from harness.reports.remedies import fixes_of, myths_of
+    from harness.reports.wording import error_lines
+
     scenario, gpu_run = entry.scenario, gpu_runs.last_run(entry)
     return {
         "id": scenario.id,

@@ -28,7 +28,6 @@ def merge(
     markdown: MarkdownFile = None,
     html: HtmlFile = None,
 ) -> None:
-    """Join shards into one verdict. Exit 0: good; 1: bad; 2: wrong input; 3: cannot tell."""
     from harness.results import merging
     from harness.results.reading import read_results
 

@@ -7,12 +7,19 @@ from typing import Annotated
 import typer
 
 from harness.cli import completion
+from harness.cli.helping import JOB_FILE, OUTPUT
 from harness.host import output
+from harness.host.progress import hush
 from harness.results.destination import check_outputs, write_to
 
 JsonFile = Annotated[
     str | None,
-    typer.Option("--json", metavar="FILE", help="Write JSON there; - is standard output."),
+    typer.Option(
+        "--json",
+        metavar="FILE",
+        help="Write JSON there; - is standard output.",
+        rich_help_panel=OUTPUT,
+    ),
 ]
 Runtime = Annotated[
     str,
@@ -20,7 +27,7 @@ Runtime = Annotated[
         "--runtime",
         metavar="R",
         autocompletion=lambda: ["auto", "runc", "docker", "kubernetes", "slurm", "process"],
-        help="auto (runc or docker), runc, docker, kubernetes, slurm or process.",
+        help="Run with: auto (runc or docker), runc, docker, kubernetes, slurm or process.",
     ),
 ]
 Only = Annotated[
@@ -33,12 +40,33 @@ Only = Annotated[
     ),
 ]
 Select = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Which service, container or step in it.")
+    str | None,
+    typer.Option(
+        metavar="NAME", help="Which of its services, containers or steps.", rich_help_panel=JOB_FILE
+    ),
 ]
 Settings = Annotated[
     list[str] | None,
     typer.Option(
-        "--set", metavar="NAME=VALUE", help="A variable that the job file leaves open. Repeatable."
+        "--set",
+        metavar="NAME=VALUE",
+        help="A variable that the job file leaves open. Repeatable.",
+        rich_help_panel=JOB_FILE,
+    ),
+]
+JobFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--profile",
+        metavar="FILE",
+        help="The job file, whose limits and variables apply.",
+        rich_help_panel=JOB_FILE,
+    ),
+]
+ScenarioId = Annotated[
+    str,
+    typer.Argument(
+        metavar="ID", autocompletion=completion.ids, help="A scenario, as `list` names it."
     ),
 ]
 Python = Annotated[
@@ -71,6 +99,7 @@ def write_json(file: str, document: object) -> None:
 
 def answer(json_file: str | None, document: object, text: str, *, always: bool = False) -> None:
     """JSON on standard output displaces `text`, which `always` then sends to standard error."""
+    hush()
     is_displaced = json_file is not None and output.is_standard_output(json_file)
     try:
         if json_file:

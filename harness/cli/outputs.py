@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from harness.cli.helping import OUTPUT
 from harness.host.output import is_standard_output
 from harness.reports.report import Report
 from harness.results.destination import claim
@@ -16,15 +17,26 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 JunitFile = Annotated[
-    str | None, typer.Option("--junit", metavar="FILE", help="Write JUnit XML there.")
+    str | None,
+    typer.Option("--junit", metavar="FILE", help="Write JUnit XML there.", rich_help_panel=OUTPUT),
 ]
 MarkdownFile = Annotated[
     str | None,
-    typer.Option("--markdown", metavar="FILE", help="Write Markdown for a pull request there."),
+    typer.Option(
+        "--markdown",
+        metavar="FILE",
+        help="Write Markdown for a pull request there.",
+        rich_help_panel=OUTPUT,
+    ),
 ]
 HtmlFile = Annotated[
     str | None,
-    typer.Option("--html", metavar="FILE", help="Write one self-contained HTML page there."),
+    typer.Option(
+        "--html",
+        metavar="FILE",
+        help="Write one self-contained HTML page there.",
+        rich_help_panel=OUTPUT,
+    ),
 ]
 
 

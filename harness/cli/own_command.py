@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from harness.cli.helping import OWN_JOB
 from harness.core.errors import InputError
 from harness.core.network import MOST_NODES
 from harness.core.words import shown_setting
@@ -25,10 +26,21 @@ TIMEOUT = 600
 _USUAL_NODES = 2
 
 Command = Annotated[
-    str | None, typer.Option("--command", metavar="CMD", help="Your job, run by the target's sh.")
+    str | None,
+    typer.Option(
+        "--command",
+        metavar="CMD",
+        help="Your job, run by the target's sh.",
+        rich_help_panel=OWN_JOB,
+    ),
 ]
 Job = Annotated[
-    bool, typer.Option("--job", help="Run the job file's command, in its folder, with its volumes.")
+    bool,
+    typer.Option(
+        "--job",
+        help="Run the job file's command, in its folder, with its volumes.",
+        rich_help_panel=OWN_JOB,
+    ),
 ]
 Copies = Annotated[
     list[Path] | None,
@@ -36,33 +48,65 @@ Copies = Annotated[
         "--copy",
         metavar="PATH",
         help="Copy this file or small folder in, and run the command beside it. Repeatable.",
+        rich_help_panel=OWN_JOB,
     ),
 ]
 Mounts = Annotated[
     list[str] | None,
     typer.Option(
-        "--mount", metavar="SRC:DST", help="Show the job a folder. It is not written. Repeatable."
+        "--mount",
+        metavar="SRC:DST",
+        help="Show the job a folder. It is not written. Repeatable.",
+        rich_help_panel=OWN_JOB,
     ),
 ]
 Variables = Annotated[
     list[str] | None,
     typer.Option(
-        "--env", metavar="NAME[=VALUE]", help="Give the job a variable or a secret. Repeatable."
+        "--env",
+        metavar="NAME[=VALUE]",
+        help="Give the job a variable or a secret. Repeatable.",
+        rich_help_panel=OWN_JOB,
     ),
 ]
 Nodes = Annotated[
     int | None,
-    typer.Option(min=1, max=MOST_NODES, metavar="N", help="Spread the job over this many nodes."),
+    typer.Option(
+        min=1,
+        max=MOST_NODES,
+        metavar="N",
+        help="Spread the job over this many nodes.",
+        rich_help_panel=OWN_JOB,
+    ),
 ]
 Steps = Annotated[
     int | None,
-    typer.Option(min=1, metavar="N", help="End the job, as a success, after N optimizer steps."),
+    typer.Option(
+        min=1,
+        metavar="N",
+        help="End the job, as a success, after N optimizer steps.",
+        rich_help_panel=OWN_JOB,
+    ),
 ]
 CommandTimeout = Annotated[
-    int, typer.Option(min=1, max=86400, metavar="SECONDS", help="The longest that it may run.")
+    int,
+    typer.Option(
+        min=1,
+        max=86400,
+        metavar="SECONDS",
+        help="The longest that the job may run.",
+        rich_help_panel=OWN_JOB,
+    ),
 ]
 Patience = Annotated[
-    int, typer.Option(min=1, max=86400, metavar="SECONDS", help="How long it may stand still.")
+    int,
+    typer.Option(
+        min=1,
+        max=86400,
+        metavar="SECONDS",
+        help="How long the job may stand still before that is a hang.",
+        rich_help_panel=OWN_JOB,
+    ),
 ]
 
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
+from harness.cli.helping import OWN_FIX
 from harness.core.errors import InputError
 from harness.core.sizes import GIB, parse_size
 from harness.core.words import pasteable, shown_setting
@@ -20,30 +21,36 @@ CASE = Case("fix", "command-line")
 
 
 def _option(*names: str, metavar: str, what: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=f"Your own fix: {what}.")
+    return typer.Option(*names, metavar=metavar, help=what, rich_help_panel=OWN_FIX)
 
 
-ShmSize = Annotated[str | None, _option("--shm-size", metavar="SIZE", what="/dev/shm")]
-Memory = Annotated[str | None, _option("--memory", "-m", metavar="SIZE", what="memory")]
+ShmSize = Annotated[str | None, _option("--shm-size", metavar="SIZE", what="The size of /dev/shm.")]
+Memory = Annotated[str | None, _option("--memory", "-m", metavar="SIZE", what="A limit on memory.")]
 MemorySwap = Annotated[
-    str | None, _option("--memory-swap", metavar="SIZE", what="memory and swap together")
+    str | None,
+    _option("--memory-swap", metavar="SIZE", what="A limit on memory and swap together."),
 ]
 PidsLimit = Annotated[
-    int | None, _option("--pids-limit", metavar="N", what="processes and threads")
+    int | None, _option("--pids-limit", metavar="N", what="A limit on processes and threads.")
 ]
-Cpus = Annotated[float | None, _option("--cpus", metavar="N", what="a CPU quota")]
+Cpus = Annotated[float | None, _option("--cpus", metavar="N", what="A CPU quota.")]
 Ulimits = Annotated[
-    list[str] | None, _option("--ulimit", metavar="NAME=SOFT[:HARD]", what="a ulimit")
+    list[str] | None, _option("--ulimit", metavar="NAME=SOFT[:HARD]", what="A ulimit. Repeatable.")
 ]
-CapAdd = Annotated[list[str] | None, _option("--cap-add", metavar="CAP", what="a capability")]
-User = Annotated[str | None, _option("--user", "-u", metavar="UID[:GID]", what="the user")]
+CapAdd = Annotated[
+    list[str] | None, _option("--cap-add", metavar="CAP", what="A capability. Repeatable.")
+]
+User = Annotated[str | None, _option("--user", "-u", metavar="UID[:GID]", what="The user.")]
 Tmpfs = Annotated[
-    str | None, _option("--tmpfs", metavar="/tmp[:size=SIZE]", what="a writable /tmp")
+    str | None, _option("--tmpfs", metavar="/tmp[:size=SIZE]", what="A writable /tmp.")
 ]
 SecurityOpt = Annotated[
-    str | None, _option("--security-opt", metavar="seccomp=unconfined", what="no filter")
+    str | None,
+    _option("--security-opt", metavar="seccomp=unconfined", what="No filter of system calls."),
 ]
-Env = Annotated[list[str] | None, _option("--env", "-e", metavar="NAME=VALUE", what="a variable")]
+Env = Annotated[
+    list[str] | None, _option("--env", "-e", metavar="NAME=VALUE", what="A variable. Repeatable.")
+]
 
 
 @dataclass(frozen=True, kw_only=True)

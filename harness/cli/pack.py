@@ -11,7 +11,7 @@ from harness.conda import machines
 from harness.core.errors import InputError
 from harness.core.sizes import format_size
 from harness.host import output, paths
-from harness.host.progress import to_stderr
+from harness.host.progress import hush, to_stderr
 from harness.pack.archive import FOLDER, packed
 from harness.results.destination import check_outputs, write_to
 from harness.runtimes.runc.binary import runc_to_carry
@@ -22,12 +22,12 @@ def pack(
         str, typer.Option("--to", metavar="FILE", help="A .tar.gz to write; - is standard output.")
     ],
 ) -> None:
-    """Pack the GPU scenarios for a host with torch and no network."""
     check_outputs([("--to", file)], [paths.PACKAGE, paths.bundled("scenarios")])
     is_stdout = output.is_standard_output(file)
     if is_stdout and sys.stdout.isatty():
         raise InputError("standard output is a terminal", "Give --to a name such as pack.tar.gz.")
     archive = packed(runc_to_carry(machines.chosen(), to_stderr), to_stderr)
+    hush()
     write_to(file, archive)
     name = "pack.tar.gz" if output.is_stream(file) else Path(file).resolve().name
     print(

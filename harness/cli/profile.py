@@ -29,7 +29,6 @@ def profile(
     json_file: JsonFile = None,
     settings: Settings = None,
 ) -> None:
-    """Show the limits and environment that a job's file sets."""
     check_json_file(json_file, job_file=file)
     found = profiles.read_profile(file, select, settings or ())
     document = {key: v for key, v in asdict(found).items() if key not in ("path", "source")}

@@ -37,7 +37,6 @@ def report(
         ),
     ] = False,
 ) -> None:
-    """Render results side by side. Exit 0 whatever they say, but 3 if one is incomplete."""
     from harness.results.reading import read_results
 
     outputs = Outputs(junit=junit, markdown=markdown, html=html)

@@ -17,6 +17,7 @@ from harness.host.progress import to_stderr
 from harness.reports import text
 from harness.reports.printable import printable
 from harness.reports.report import Report
+from harness.reports.run_table import terms_of
 from harness.reports.summary import summarise, with_trouble
 from harness.reports.terminal import COLOURS
 from harness.reproduce import gpu_runs
@@ -47,7 +48,7 @@ def run(
         typer.Option(
             metavar="T",
             autocompletion=completion.targets,
-            help="stack:NAME[+PACKAGE=VERSION], env:PATH, tao:GROUP/TASK or an image. Default: "
+            help="What to run them on. stack:NAME+PACKAGE=VERSION swaps a package. Default: "
             f"{REFERENCE}; {CUDA_REFERENCE} with --device cuda, or for GPU scenarios alone.",
         ),
     ] = None,
@@ -59,9 +60,9 @@ def run(
         bool, typer.Option("--only-gpu", help="Only the scenarios that need a GPU.")
     ] = False,
     record: Annotated[
-        bool, typer.Option("--record", help=f"Note those that ran on one in {gpu_runs.FILE}.")
+        bool, typer.Option("--record", help=f"Note those that ran on a GPU in {gpu_runs.FILE}.")
     ] = False,
-    repeat: Annotated[int, typer.Option(min=1, metavar="N", help="Run each case N times.")] = 1,
+    repeat: Annotated[int, typer.Option(min=1, metavar="N", help="Make each run N times.")] = 1,
     shard: Annotated[
         str | None, typer.Option(metavar="I/N", help="Only part I of N, for `merge` to join.")
     ] = None,
@@ -82,7 +83,6 @@ def run(
     security_opt: own_fix.SecurityOpt = None,
     env: own_fix.Env = None,
 ) -> None:
-    """Run scenarios on a target. Exit 0: good; 1: bad; 2: wrong input; 3: cannot tell."""
     outputs = Outputs(json=json_file, junit=junit, markdown=markdown, html=html)
     outputs.claim(
         *catalogue.places_of(folders), *(p for one in target or () for p in places_of(one))
@@ -123,6 +123,7 @@ def run(
     copy, ending = store.folder / "results.json", Ending(outputs)
     writer = ResultsWriter(reproducer.document(), [*by_id], shard=label, file=json_file, copy=copy)
     untried: list[str] = []
+    told: set[str] = set()
     with (
         ending,
         closing(reproducer),
@@ -134,6 +135,7 @@ def run(
             writer.add(alone := reproducer.document(result))
             untried += [result.id] if fix and own_fix.why_untried(result) else []
             _print_result(alone, by_id[result.id], console, fix)
+            _print_new_terms(alone, told, console)
             spinner.update(writer.progress)
             if len(mine) > 1 and not console.is_terminal:
                 to_stderr(writer.progress)
@@ -172,6 +174,15 @@ def _print_end(document: ResultsFile, status: Status, console: "Console") -> Non
         console.out(text.LEFT_TO_MERGE, style="yellow")
     elif set(document.statuses) <= {Status.SKIP}:
         console.out(text.nothing_judged(document.target.name), style="bold red")
+
+
+def _print_new_terms(results: ResultsFile, told: set[str], console: "Console") -> None:
+    terms = terms_of(results.scenarios)
+    if lines := [
+        f"  ({term} = {meaning})\n" for term, meaning in terms.items() if term not in told
+    ]:
+        console.out("".join(lines), style="dim")
+    told.update(terms)
 
 
 def _print_result(

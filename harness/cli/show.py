@@ -4,14 +4,13 @@ from typing import Annotated
 
 import typer
 
-from harness.cli import completion
-from harness.cli.options import ScenarioFolders
+from harness.cli.options import ScenarioFolders, ScenarioId
 from harness.profiles.titles import TITLES
 from harness.scenario import catalogue
 
 
 def show(
-    scenario: Annotated[str, typer.Argument(metavar="ID", autocompletion=completion.ids)],
+    scenario: ScenarioId,
     platform: Annotated[
         str | None,
         typer.Option(
@@ -23,7 +22,6 @@ def show(
     ] = None,
     folders: ScenarioFolders = None,
 ) -> None:
-    """Explain a failure, with its fixes in your platform's syntax."""
     from harness.profiles.examples import platform_named
     from harness.reports.explanation import explain
 

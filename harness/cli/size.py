@@ -9,6 +9,7 @@ import typer
 from harness import profiles, targets
 from harness.cli import completion
 from harness.cli.options import (
+    JobFile,
     JsonFile,
     Runtime,
     ScenarioFolders,
@@ -44,14 +45,19 @@ from harness.scenario.conditions import Conditions
 
 def size(
     limit: Annotated[
-        str, typer.Argument(metavar="shm|memory", autocompletion=lambda: list(get_args(Sized)))
+        str,
+        typer.Argument(
+            metavar="shm|memory",
+            autocompletion=lambda: list(get_args(Sized)),
+            help="The limit to size.",
+        ),
     ],
     target: Annotated[
         str,
         typer.Option(
             metavar="T",
             autocompletion=completion.targets,
-            help="An image, or stack:, env: or tao:.",
+            help="The image, or other target, to run the job in.",
         ),
     ] = targets.DEFAULT,
     command: Command = None,
@@ -63,16 +69,13 @@ def size(
     steps: Steps = None,
     command_timeout: CommandTimeout = TIMEOUT,
     patience: Patience = PATIENCE,
-    profile: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Your job's other limits and variables.")
-    ] = None,
+    profile: JobFile = None,
     select: Select = None,
     settings: Settings = None,
     runtime: Runtime = "auto",
     json_file: JsonFile = None,
     folders: ScenarioFolders = None,
 ) -> None:
-    """Find how much your command needs. Exit 0: found; 1: it fails anyway; 3: cannot tell."""
     from harness.jobs.sizer import Sizer
     from harness.reports.sizing import describe
 

@@ -21,10 +21,6 @@ from harness.runtimes.runc.binary import OVERRIDE, runc_to_carry
 from harness.targets.definition import read_definition, stack_names
 from harness.targets.stack import Stack
 
-app = typer.Typer(
-    help="List, build, fetch and lock stacks, or make an image of one.", no_args_is_help=True
-)
-
 Name = Annotated[
     str,
     typer.Argument(
@@ -33,9 +29,7 @@ Name = Annotated[
 ]
 
 
-@app.command("list")
 def list_stacks() -> None:
-    """List the stacks and their versions."""
     for name in stack_names():
         try:
             stack = _stack(name)
@@ -45,10 +39,9 @@ def list_stacks() -> None:
         print(f"{stack.name} ({'built' if stack.is_built else 'not built'})")
         print(f"  {stack.definition.description}\n  {_versions(stack)}")
     if names := kept():
-        print(f"built ahead, and so never evicted: {', '.join(names)}")
+        print(f"built ahead, and so kept when the cache is full: {', '.join(names)}")
 
 
-@app.command()
 def build(
     name: Name = "reference",
     source: Annotated[
@@ -56,7 +49,6 @@ def build(
         typer.Option("--from", metavar="DIR", help="A folder that `stack fetch` filled."),
     ] = None,
 ) -> None:
-    """Build a stack and runc now, and keep them, so that later runs need no network."""
     if source and not source.is_dir():
         raise InputError(f"{source} is not a folder", "Give one that `stack fetch` filled.")
     stack = _stack(name, source)
@@ -69,14 +61,12 @@ def build(
     print(f"{stack.name} is built: {_versions(stack)}")
 
 
-@app.command()
 def fetch(
     folder: Annotated[
         Path, typer.Option("--to", metavar="DIR", help="Several stacks can share it.")
     ],
     name: Name = "reference",
 ) -> None:
-    """Download a stack's packages and runc's, to carry to a host with no network."""
     from harness.conda.download import download
 
     stack = _stack(name)
@@ -89,11 +79,11 @@ def fetch(
     print(f"  {shlex.join(['ddp-harness', 'stack', 'build', name, '--from', str(folder)])}")
 
 
-@app.command()
 def lock(
-    name: Annotated[str, typer.Argument(metavar="NAME", autocompletion=completion.stacks)],
+    name: Annotated[
+        str, typer.Argument(metavar="NAME", autocompletion=completion.stacks, help="A stack.")
+    ],
 ) -> None:
-    """Solve a stack's definition again, and rewrite its lock."""
     from harness.conda.channel import solve
 
     definition = read_definition(name.removeprefix("stack:"))
@@ -107,11 +97,9 @@ def lock(
     print(f"wrote {definition.lock_file}")
 
 
-@app.command()
 def image(
     name: Name, tag: Annotated[str, typer.Option("--tag", metavar="TAG", help="The image's name.")]
 ) -> None:
-    """Import a stack into Docker as an image."""
     stack = _stack(name)
     from harness.runtimes.docker.images import ensure_imported, split_tag, tag_image
 

@@ -20,6 +20,7 @@ from harness.diagnosis.log_files import (
     log_files,
     opened,
 )
+from harness.host.progress import during, hush
 from harness.results.destination import is_ours
 from harness.scenario import catalogue
 
@@ -41,7 +42,6 @@ def triage(
     json_file: JsonFile = None,
     folders: ScenarioFolders = None,
 ) -> None:
-    """Show a job's first error and name its likeliest cause. It says how to prove the fix."""
     from harness.diagnosis.triage import findings_in, weighed
     from harness.reports.triage import Inputs, document, text
 
@@ -54,7 +54,7 @@ def triage(
         for file in files:
             is_one_of_many = file.is_in_folder or len(files) > 1
             try:
-                with opened(file) as raw, decoded(counted(raw)) as log:
+                with during(file.name), opened(file) as raw, decoded(counted(raw)) as log:
                     if log.is_binary and is_one_of_many:
                         raise NotALog(BINARY)
                     found_here = findings_in(log.text, file.name, known)
@@ -83,6 +83,7 @@ def _progress(names: Sequence[str]) -> Iterator[Callable[[io.BufferedReader], io
     if size < _LONG_BYTES or not sys.stderr.isatty():
         yield lambda stream: stream
         return
+    hush()  # the bar says more
     from rich.progress import Progress
 
     from harness.reports.console import TextConsole

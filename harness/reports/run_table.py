@@ -1,7 +1,10 @@
 """A scenario's runs as a table of plain text: each case's outcome, and the line it rests on."""
 
+from collections.abc import Iterable
+
 from harness.diagnosis.outcome import Outcome
 from harness.reports.labels import AS_INTENDED, stand_in_note
+from harness.reports.terms import terms_in
 from harness.results.document import RunEntry, ScenarioEntry
 from harness.results.result import Verdict
 
@@ -20,6 +23,15 @@ def run_table(scenario: ScenarioEntry, already_said: str = "") -> list[str]:
     width = max((len(case) for case, _ in rows), default=0)
     lines = [f"{case:<{width}}  {rest}".rstrip() for case, rest in rows]
     return [*filter(None, [stand_in_note(scenario)]), *lines]
+
+
+def terms_of(scenarios: Iterable[ScenarioEntry]) -> dict[str, str]:
+    """The words of ours in their tables, apart from whatever a log says."""
+    words = []
+    for one in scenarios:
+        words += [stand_in_note(one).partition(":")[0]]
+        words += [word for run in one.runs for word in (run.kind, run.outcome.value)]
+    return terms_in(" ".join(words))
 
 
 def clipped(line: str) -> str:

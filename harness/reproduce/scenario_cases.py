@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from harness.core.errors import Unsupported
 from harness.core.record import Record
 from harness.diagnosis.outcome import Outcome, assess, assess_abort, reproducing_outcome
+from harness.host.progress import during
 from harness.results.document import NotRunEntry, RunEntry
 from harness.results.verdict import Decision, decide
 from harness.runner.runner import Runner
@@ -66,7 +67,8 @@ class ScenarioCases:
         runs: list[RunEntry] = []
         for index in range(self._repeat):
             try:
-                record = self.runner.run(self._entry, conditions, peak, index)
+                with during(f"{self._scenario.id} {case}"):
+                    record = self.runner.run(self._entry, conditions, peak, index)
             except Unsupported as error:
                 return [*runs, NotRunEntry(case=str(case), reason=str(error))]
             if abort:

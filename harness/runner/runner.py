@@ -18,7 +18,7 @@ from harness.core.typed_json import Misshapen
 from harness.diagnosis.outcome import Finding, Outcome, assess
 from harness.diagnosis.watchlist import watchlist
 from harness.host.folders import mountable
-from harness.host.progress import Progress
+from harness.host.progress import Progress, awaited
 from harness.host.timeouts import TIMEOUT_SCALE, timeout_scale
 from harness.results.document import RunEntry
 from harness.results.excerpt import run_of
@@ -160,7 +160,9 @@ class Runner:
         try:
             return read(node)
         except Misshapen as error:
-            finding = Finding(Outcome.OTHER_FAILURE, f"the probe's result is damaged: {error}")
+            finding = Finding(
+                Outcome.OTHER_FAILURE, f"the target's account of itself is damaged: {error}"
+            )
             raise Unprobeable(self.summarise(CONTROL, record, finding), record) from None
 
     def run(
@@ -168,7 +170,7 @@ class Runner:
     ) -> Record:
         self.check(conditions)
         if declared.is_relative(conditions) and control_peak is None:
-            cause = "the control's memory could not be measured"
+            cause = "the memory of the job without its fault could not be measured"
             raise Unsupported(cause, "Run `ddp-harness doctor` to see how to get a memory cgroup.")
         for source in filter(None, (mount.source for mount in entry.mounts)):
             try:
@@ -266,7 +268,7 @@ class Runner:
 
         def when_there_is_room() -> Record:
             taken = claim or claim_of(spec, None)
-            with admitted(taken, self.room, self._store.folder, self._cancel):
+            with awaited("its turn", admitted(taken, self.room, self._store.folder, self._cancel)):
                 return self._start(spec, known)
 
         return self._store.once(spec, when_there_is_room)

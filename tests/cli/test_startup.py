@@ -1,27 +1,26 @@
 """Starting is quick because little is imported. That is tested, since times depend on the load."""
 
-import re
 import subprocess
 import sys
 from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
 
-from harness.cli import COMMANDS, app
 from support import ROOT
 
-# Typer itself imports pydantic, in its newer releases.
-HEAVY = {"docker", "jinja2", "mpi4py", "rattler", "requests", "rich", "torch", "yaml"}
+HEAVY = {"docker", "jinja2", "mpi4py", "pydantic", "rattler", "requests", "rich", "torch", "yaml"}
 
 
-def imported_by(module, *arguments):
-    code = (
+def imported_by(module, *arguments, code=0):
+    script = (
         "import atexit, runpy, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr));"
         f"runpy.run_module({module!r}, run_name='__main__')"
     )
-    done = subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+    done = subprocess.run(
+        [sys.executable, "-c", script, *arguments], capture_output=True, text=True
+    )
+    assert done.returncode == code, done.stdout + done.stderr
     return set(done.stderr.split())
 
 
@@ -33,26 +32,30 @@ def ours(*names):
 
 
 def test_list_imports_no_other_command_and_nothing_that_runs_or_reports():
-    modules = imported_by("harness", "list")
+    modules = imported_by("harness", "list", "--symptom", "hang")
     assert "harness.cli.listing" in modules
     assert not modules & {*HEAVY, "pytest", "harness.cli.run"}
-    assert not modules & ours("runtimes", "targets", "reports.text")
+    assert not modules & ours("runtimes", "targets", "results.document", "diagnosis")
+
+
+def test_help_imports_no_command():
+    modules = imported_by("harness", "--help")
+    assert "harness.cli.pages" in modules
+    assert not modules & {*HEAVY, *ours("cli.options", "scenario")}
+
+
+@pytest.mark.parametrize(
+    "line", ["run no-such-id", "gate x --profile job.toml --only no-such-id", "diagnose x"]
+)
+def test_a_command_that_runs_jobs_reads_its_input_without_a_heavy_library(line):
+    Path("job.toml").write_text('shm = "1g"')
+    modules = imported_by("harness", *line.split(), code=2)
+    assert "harness.runner.runner" in modules
+    assert not modules & (HEAVY - {"yaml"})
 
 
 def test_collecting_imports_no_heavy_library_and_no_runtime():
     modules = imported_by("pytest", ROOT / "scenarios", "--collect-only", "-p", "no:cacheprovider")
     assert "harness.scenario.catalogue" in modules
-    assert not modules & {*HEAVY, "pydantic", "typer"}
+    assert not modules & {*HEAVY, "typer"}
     assert not modules & ours("runtimes.runc.runtime", "runtimes.docker.runtime")
-
-
-def test_help_lists_every_command_and_a_slip_is_a_usage_error():
-    listed = CliRunner().invoke(app, ["--help"]).output.partition("Commands:")[2]
-    assert re.findall(r"(?m)^  (\w+) +\w", listed) == list(COMMANDS)
-    assert CliRunner().invoke(app, ["lst"]).exit_code == 2
-
-
-@pytest.mark.parametrize("name", COMMANDS)
-def test_each_command_loads(name):
-    done = CliRunner().invoke(app, [name, "--help"], prog_name="ddp-harness")
-    assert (done.exit_code, done.output.split()[:3]) == (0, ["Usage:", "ddp-harness", name])

@@ -12,7 +12,8 @@ def pages(*words):
     sys.argv = ["ddp-harness", *words, "--help"]
     with redirect_stdout(io.StringIO()) as page, suppress(SystemExit):
         runpy.run_module("harness", run_name="__main__")
-    names = re.findall(r"(?m)^  (\w+)  ", page.getvalue().partition("\nCommands:")[2])
+    listed = page.getvalue().partition("\nExamples:")[0].partition("\nOptions:")[2]
+    names = re.findall(r"(?m)^  (\w+)  ", listed)
     return {"text": page.getvalue(), "commands": {name: pages(*words, name) for name in names}}
 
 

@@ -179,7 +179,7 @@ def test_a_probe_of_the_wrong_shape_is_a_broken_target(runc, venv):
     declare()
     done = cli("run", "mine", "--target", "env:venv")
     assert done.returncode == 1
-    assert "the probe's result is damaged: 'python' cannot be [3, 12]" in done.stdout
+    assert "account of itself is damaged: 'python' cannot be [3, 12]" in done.stdout
 
 
 def test_neither_a_cached_stack_nor_an_environment_can_be_written_to(runc, bare, venv):
