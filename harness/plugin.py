@@ -34,11 +34,11 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "shard": {"metavar": "I/N", "help": "Only part I of N, for `ddp-harness merge` to join."},
     "json": {"metavar": "FILE", "help": "Write results there. For several targets, name {target}."},
     "profile": {"metavar": "FILE", "help": "Gate the targets under this job file's limits."},
-    "select": {"metavar": "NAME", "help": "Which service, container or step of the profile."},
+    "select": {"metavar": "NAME", "help": "Which service, container or step of the job file."},
     "set": {
         "action": "append",
         "metavar": "NAME=VALUE",
-        "help": "A variable that the profile leaves open.",
+        "help": "A variable that the job file leaves open.",
     },
     "baseline": {"metavar": "FILE", "help": "The gate's baseline, with its waivers."},
     "ranks": {"metavar": "N", "type": int, "help": "The gate's ranks."},

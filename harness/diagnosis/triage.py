@@ -291,7 +291,7 @@ def _doubts(suspect: _Suspect, rivals: Sequence[str], error: FirstError | None) 
     if scenario.trigger != "confirmed":
         yield "no report confirms this trigger"
     elif scenario.stand_in:
-        yield "it is reproduced with a stand-in"
+        yield "its reproduction imitates the real cause"
 
 
 _UNSEEN = {

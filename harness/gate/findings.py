@@ -54,7 +54,7 @@ def of_the_profile(profile: Profile, fitted: Fitted | None) -> Iterator[Observat
         text = f"the file does not give {', '.join(unknown)}; gate a copy of it that does"
         yield Observation("unknown-limit", State.DOUBTFUL, text)
     if fitted and fitted.unimposed:
-        text = f"the runs were made without the profile's {'; '.join(fitted.unimposed)}"
+        text = f"the runs were made without the job file's {'; '.join(fitted.unimposed)}"
         yield Observation("not-imposed", State.DOUBTFUL, text)
 
 

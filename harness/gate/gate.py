@@ -16,7 +16,7 @@ from harness.gate.fix_search import FixSearch, fix_entry
 from harness.gate.options import GateOptions
 from harness.gate.remedies import Remedy
 from harness.gate.verdict import Evidence, decide
-from harness.host.progress import Progress
+from harness.host.progress import Progress, during
 from harness.jobs.clamps import wanted_demand
 from harness.jobs.own_command import OwnCommand
 from harness.jobs.profile_runner import Attempt, ProfileRunner, Subject
@@ -138,7 +138,7 @@ class Gate:
             one = ProfileRunner(runner, self._known, self._profile, python, command)
             working[runner] = one
             if one.facts.python and one.fit(self._profile, self._demand, with_gpus=False).unimposed:
-                raise Unsupported("it cannot impose all of the profile", "")
+                raise Unsupported("it cannot impose all of the job file's limits", "")
 
         try:
             chosen = working[self._runners.first(check)]
@@ -187,9 +187,10 @@ class Gate:
         for library in {"torch", "mpi"}.intersection(needs_in_a_gate(subject)):
             if hang := self._inspection.hang_of(library):
                 return Evidence(name, hung=hang.id)
-        self._progress(f"{name}: {PRODUCTION}")
+        self._progress(f"{name}: running under the job file's limits")
         try:
-            attempt = self._attempt(subject)
+            with during(name):
+                attempt = self._attempt(subject)
             owner = self._owner_of(attempt, subject)
         except HostError as error:
             return Evidence(name, error=str(error))

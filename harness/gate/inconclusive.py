@@ -36,7 +36,7 @@ def clamp_that_was_hit(diagnosis: Diagnosis, profile: Profile, fitted: Fitted) -
 def doubt_in(run: Attempt) -> str | None:
     diagnosis, profile = run.diagnosis, run.profile
     if limit := clamp_that_was_hit(diagnosis, profile, run.fitted):
-        return f"it ran with less {limit} than the profile allows, which may be why it"
+        return f"it ran with less {limit} than the job file allows, which may be why it"
     if diagnosis.exhausted == "shm" and profile.unknown_of("shm"):
         return "the file does not say how much shm the job has, and here it"
     if diagnosis.exhausted or diagnosis.finding.outcome == Outcome.NOISY:
@@ -55,5 +55,7 @@ def doubt_without_a_trace(fitted: Fitted) -> str | None:
     """For a command that fails in its control too, which lacks these as well."""
     names = [clamp.limit for clamp in fitted.clamps if clamp.limit not in _WATCHED]
     return (
-        f"the profile's {', '.join(names)} could not be had, which may be why it" if names else None
+        f"the job file's {', '.join(names)} could not be had, which may be why it"
+        if names
+        else None
     )

@@ -57,7 +57,7 @@ def decide(seen: Evidence, policy: Policy) -> Decision:
     if run.left_out and run.outcome in FINISHED:
         return Decision(Verdict.INCONCLUSIVE, ". ".join(run.left_out))
     if run.outcome == Outcome.CLEAN:
-        return Decision(Verdict.PASSED, "clean under the profile")
+        return Decision(Verdict.PASSED, "clean under the job file's limits")
     ending = cause(run.record, run.diagnosis)
     if run.outcome == Outcome.INVALID:
         return Decision(Verdict.INCONCLUSIVE, ending)
@@ -86,7 +86,7 @@ def _of_a_failure(seen: Evidence, run: Attempt, ending: str, policy: Policy) -> 
     if seen.repeat_passed:
         return Decision(Verdict.FAILED, f"it passed when repeated, but first {reason}")
     if seen.control in FINISHED:
-        return Decision(Verdict.FAILED, f"{reason}; without the profile's limits it passes")
+        return Decision(Verdict.FAILED, f"{reason}; without the job file's limits it passes")
     if is_broken:
         return _broken(reason)
     incident = run.diagnosis.incident
@@ -95,11 +95,11 @@ def _of_a_failure(seen: Evidence, run: Attempt, ending: str, policy: Policy) -> 
     )
     if not is_explained and (doubt := doubt_without_a_trace(run.fitted)):
         return Decision(Verdict.INCONCLUSIVE, f"{doubt} {reason}")
-    return Decision(Verdict.FAILED, f"{reason}; without the profile's limits it fails too")
+    return Decision(Verdict.FAILED, f"{reason}; without the job file's limits it fails too")
 
 
 def _broken(reason: str) -> Decision:
-    return Decision(Verdict.BROKEN, f"with or without the profile, it {reason}")
+    return Decision(Verdict.BROKEN, f"with or without the job file's limits, it {reason}")
 
 
 def _doubt_in_cure(seen: Evidence, run: Attempt) -> str | None:

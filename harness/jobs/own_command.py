@@ -92,7 +92,7 @@ def alterations(command: OwnCommand, job: OwnJob) -> Iterator[str]:
         written = "; what the job writes there is thrown away" if mount.writable else ", read-only"
         yield f"{mount.target} is {mount.source or 'an empty folder'}{written}"
     if job.by_mpirun:
-        yield f"mpirun deals its ranks to {job.nodes} nodes, with a stand-in for ssh"
+        yield f"mpirun deals its ranks to {job.nodes} nodes, with a script in place of ssh"
     elif env := cluster_env(job, 0):
         given = (f"{name}={value}" for name, value in env.items() if "DDP_HARNESS" not in name)
         yield f"your job's first node gets {' '.join(given)}"

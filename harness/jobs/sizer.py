@@ -80,7 +80,7 @@ class Sizer:
         if exhausted == "memory" or (exhausted == "shm" and first.profile.shm == HOST):
             raise _NoAnswer(f"this host is too small: the command {run.cause}")
         if exhausted == "shm":
-            way_out = "Raise the profile's shm first: `size shm` says how far"
+            way_out = "Raise the job file's shm first: `size shm` says how far"
             raise _NoAnswer(f"the command {run.cause}. {way_out}", 1)
         if first.record.lead.ran_out_of_time:
             raise _NoAnswer(f"the command {run.cause}. If it needs longer, raise --command-timeout")
@@ -175,7 +175,7 @@ class Sizer:
         peak = roomy.record.peak_memory
         if self._limit == "shm" and peak and allowed and peak > allowed:
             yield (
-                f"the profile's {format_size(allowed)} of memory will not hold the command, which "
+                f"the job file's {format_size(allowed)} of memory will not hold the command, which "
                 f"took {format_size(peak)} with its shm: run `size memory` too"
             )
         if self._limit == "memory" and self._command.files:

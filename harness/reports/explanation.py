@@ -47,7 +47,7 @@ def explain(entry: LoadedScenario, platform: str | None) -> str:
             for index, line in enumerate(filter(None, lines))
         ],
         [f"Fixes, for {title(platform)}:" if platform else "Fixes:", *fixes] if fixes else [],
-        ["Myths, which do not help:", *myths] if myths else [],
+        ["Myths, or popular advice that does not help:", *myths] if myths else [],
         [
             f"Prove them on your image: ddp-harness run {scenario.id} --target IMAGE",
             *([] if platform else ["For the fixes in your platform's syntax, add --for PLATFORM."]),

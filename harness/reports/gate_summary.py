@@ -11,6 +11,7 @@ from harness.profiles.profile import HOST
 from harness.reports.fixes import fix_items
 from harness.reports.incident import finding_items
 from harness.reports.report import Item, Section
+from harness.reports.terms import TERMS
 from harness.results.document import (
     COMMAND_ID,
     FindingEntry,
@@ -33,7 +34,7 @@ _COLOURS = {
 def headline(results: ResultsFile, gate: GateEntry, status: Status) -> str:
     skipped = sum(results.status_of(one) == Status.SKIP for one in results.entries)
     counts = [
-        f"{len(_exercised(results, gate))} exercised",
+        f"{len(_exercised(results, gate))} tested",
         f"{skipped + len(gate.left_out)} skipped",
     ]
     if warned := sum(one.verdict in _WARNINGS for one in results.entries):
@@ -55,10 +56,10 @@ def opening(results: ResultsFile, gate: GateEntry) -> dict[str, list[Item]]:
 def closing(results: ResultsFile, gate: GateEntry) -> list[Section]:
     clamps = [Item(f"{c.limit}: {c.wanted} -> {c.used}, since {c.reason}") for c in gate.clamps]
     return [
-        Section("Exercised", [*map(Item, _exercised(results, gate) or ["nothing"])]),
-        Section("Profile", [*map(Item, _profile(gate))]),
-        Section("Demand", [*map(Item, _demand(gate))]),
-        Section("Clamped", clamps or [Item("nothing")]),
+        Section("Tested", [*map(Item, _exercised(results, gate) or ["nothing"])]),
+        Section("Job file", [*map(Item, _profile(gate))]),
+        Section("Size of the built-in jobs", [*map(Item, _demand(gate))]),
+        Section("Scaled down for this host", clamps or [Item("nothing")]),
         Section("Set by the harness", [*map(Item, gate.altered or ["nothing"])]),
         Section("Not tested", [*map(Item, _not_tested(results, gate))]),
     ]
@@ -95,7 +96,10 @@ def _problems(results: ResultsFile, gate: GateEntry) -> Iterator[Item]:
     bad = [entry for entry in results.scenarios if results.status_of(entry).is_problem]
     is_explained = any(one.runs and one.verdict == Verdict.FAILED for one in found)
     if echoes := [one.id for one in bad if is_explained and one.verdict == Verdict.BROKEN]:
-        yield Item(f"these fail too, with or without the profile: {', '.join(echoes)}", Status.FAIL)
+        yield Item(
+            f"these fail too, with or without the job file's limits: {', '.join(echoes)}",
+            Status.FAIL,
+        )
     # A broken library fails every scenario in the same words.
     for reason in dict.fromkeys(entry.reason for entry in bad if entry.id not in echoes):
         alike = [entry for entry in bad if entry.reason == reason]
@@ -105,7 +109,7 @@ def _problems(results: ResultsFile, gate: GateEntry) -> Iterator[Item]:
         if first.id == COMMAND_ID and gate.job and any(one.places for one in gate.job.findings):
             yield from finding_items(gate.job, None)
         if first.verdict == Verdict.FAILED and cured.isdisjoint(entry.id for entry in alike):
-            yield Item("no change to the profile was found that cures this")
+            yield Item("no change to the job file was found that cures this")
     if ids := [
         *(one.id for one in found if check_of(one.id)),
         *{COMMAND_ID for one in found if one.id.startswith(f"{COMMAND_ID}-")},
@@ -149,7 +153,8 @@ def _warnings(results: ResultsFile) -> Iterator[Item]:
         if one.verdict == Verdict.WARNING and isinstance(one, FindingEntry):
             yield Item(f"{one.id}: {one.reason.rstrip('.')}. {one.advice}".rstrip())
         elif one.verdict in _WARNINGS:
-            yield Item(f"{one.id} is {one.verdict.value}: {one.reason}")
+            meaning = f" ({TERMS['noisy']})" if one.verdict == Verdict.NOISY else ""
+            yield Item(f"{one.id} is {one.verdict.value}: {one.reason}{meaning}")
 
 
 def _profile(gate: GateEntry) -> Iterator[str]:
@@ -158,7 +163,10 @@ def _profile(gate: GateEntry) -> Iterator[str]:
     yield f"{profile.file} ({place}): {profile.limits}"
     yield from (f"assumed: {note}" for note in profile.assumed)
     yield from (f"dropped: {note}" for note in profile.dropped)
-    yield f"baseline: {gate.baseline or 'none'}; noise is red only where a gate's baseline lacks it"
+    yield (
+        f"baseline: {gate.baseline or 'none'}; an error that a job logs and survives is red only "
+        "where a gate's baseline lacks it"
+    )
 
 
 def _demand(gate: GateEntry) -> Iterator[str]:
@@ -166,8 +174,8 @@ def _demand(gate: GateEntry) -> Iterator[str]:
     demand = Demand(ranks=entry.ranks, workers=entry.workers, batch_bytes=entry.batch_bytes)
     yield f"{demand}, which needs {format_size(entry.shm_needed)} of shm"
     if entry.shm == HOST:
-        yield "the profile does not bound shm, so the node's memory sets the largest batch"
+        yield "the job file does not bound shm, so the node's memory sets the largest batch"
     elif entry.largest_batch_bytes is not None:
         largest = format_size(entry.largest_batch_bytes)
-        yield f"the profile's {format_size(entry.shm)} of shm bears batches of up to {largest}"
+        yield f"the job file's {format_size(entry.shm)} of shm bears batches of up to {largest}"
     yield "set your job's own with --ranks, --workers and --batch-bytes"

@@ -5,7 +5,9 @@ from dataclasses import replace
 
 from harness.reports import gate_summary
 from harness.reports.labels import stand_in_note, verdict_of
+from harness.reports.matrix import columns_of
 from harness.reports.report import Check, Item, Report, Section
+from harness.reports.run_table import terms_of
 from harness.reports.text import nothing_judged, tally
 from harness.results.document import NOTHING_JUDGED, FindingEntry, ResultsFile, ScenarioEntry
 from harness.results.result import Status, overall
@@ -64,9 +66,16 @@ def _summarise(results: ResultsFile) -> Report:
         opening=[Section(heading, items) for heading, items in opening.items() if items],
         ranks=gate.job.ranks if gate and gate.job and gate.job.findings else (),
         results=[results],
-        closing=closing,
+        closing=[*_terms(results), *closing],
         checks=checks,
     )
+
+
+def _terms(results: ResultsFile) -> list[Section]:
+    (column,) = columns_of([results], in_brief=True)
+    terms = terms_of(cell.scenario for cell in column.cells)
+    items = [Item(f"{term}: {meaning}") for term, meaning in terms.items()]
+    return [Section("Terms", items)] if items else []
 
 
 def _overall(parts: Sequence[Check | Report]) -> Status:

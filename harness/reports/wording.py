@@ -131,7 +131,7 @@ def _sizes(conditions: Conditions, limits: Limits) -> Iterator[str]:
     for name, place in _SIZES.items():
         if name == "memory" and (offset := declared.memory_offset(conditions)) is not None:
             side = "less" if offset < 0 else "more"
-            yield f"{format_size(abs(offset))} {side} memory than the control took"
+            yield f"{format_size(abs(offset))} {side} memory than the job took without the fault"
         elif size := getattr(limits, name):
             yield f"{format_size(size)} of {place}"
 

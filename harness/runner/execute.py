@@ -166,7 +166,7 @@ class _Follower:
         if reader.has_ended:
             return
         if not output.data:
-            self._lost[output.node] = "the container ended before its supervisor had reported"
+            self._lost[output.node] = "the container ended before it had reported how the job went"
         for event in reader.take(output.data):
             if event["event"] == "limits":
                 _check_imposed(self._spec.nodes[output.node], event["readback"])

@@ -49,7 +49,11 @@ def begin(invocation: Path, within: Bounds) -> None:
 def remove_ended(records: Path) -> list[Freed]:
     with _guarded(records):
         ended = list(_ended(records))
-        return [disk.remove(f"the records of {len(ended)} invocation(s)", *ended)] if ended else []
+        return (
+            [disk.remove(f"the records of {len(ended)} earlier command(s)", *ended)]
+            if ended
+            else []
+        )
 
 
 def invocations(records: Path) -> list[Path]:

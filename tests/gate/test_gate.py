@@ -137,7 +137,9 @@ def test_a_profile_larger_than_the_host_is_clamped_and_green(runc):
     code, results, printed = gated(QUICK, profile, *MPI)
     assert code == 0, printed
     assert {"memory", "cpus", "gpus"} <= clamps(results).keys()
-    assert printed.index("Clamped") < printed.index("gpus: 8 -> 0") < printed.index("Not tested")
+    assert (
+        printed.index("Scaled down") < printed.index("gpus: 8 -> 0") < printed.index("Not tested")
+    )
     log = Path(results["scenarios"][0]["runs"][0]["log"])
     assert len(json.loads(log.with_name("record.json").read_text())["reports"]) == 3
 
@@ -279,9 +281,9 @@ def test_a_harmful_variable_is_found_unless_it_names_absent_hardware(runc, setti
 @pytest.mark.parametrize(
     ("profile", "arguments", "code", "words"),
     [
-        ("", ["--command", "exit 7"], 1, "without the profile's limits it fails too"),
+        ("", ["--command", "exit 7"], 1, "without the job file's limits it fails too"),
         ("", ["--command", python("while 1: 0"), "--command-timeout", "1"], 1, "ended as timeout"),
-        ("gpus = 8", ["--command", "exit 7"], 3, "the profile's gpus could not be had"),
+        ("gpus = 8", ["--command", "exit 7"], 3, "the job file's gpus could not be had"),
         (
             'env = {MASTER_ADDR = "a"}',
             ["--command", "test $MASTER_ADDR"],

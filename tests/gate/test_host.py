@@ -63,7 +63,7 @@ def ci_job(controller, setting, value):
 def test_the_ci_jobs_memory_is_a_clamp():
     with ci_job("memory", "memory.limit_in_bytes", 400 * MIB) as under:
         code, reason = ending(start(HOARD, under=under))
-    assert (code, "less memory than the profile allows" in reason) == (3, True), reason
+    assert (code, "less memory than the job file allows" in reason) == (3, True), reason
 
 
 @pytest.mark.long
@@ -77,7 +77,7 @@ def test_memory_that_the_rest_of_the_ci_job_holds_is_not_the_images_fault(runc):
 
 @pytest.mark.long
 @pytest.mark.parametrize(
-    ("others", "words"), [(0, "less pids than the profile allows"), (100, "below its own limit")]
+    ("others", "words"), [(0, "less pids than the job file allows"), (100, "below its own limit")]
 )
 def test_the_ci_jobs_pids_are_not_the_images_fault(others, words):
     crowd = f"""if True:
@@ -101,7 +101,7 @@ def test_a_disk_that_fills_under_the_job_is_not_the_images_fault():
     mount = 'mount -t tmpfs -o size=100m small "$0" && exec "$@"'
     under = ["unshare", "--mount", "sh", "-c", mount, paths.cache() / "running"]
     save = 'python3 -c \'open("/tmp/model", "wb").write(bytes({} << 20))\''
-    assert ending(start(save.format(60), under=under)) == (0, "clean under the profile")
+    assert ending(start(save.format(60), under=under)) == (0, "clean under the job file's limits")
     code, reason = ending(start(save.format(160), under=under))
     assert (code, "the host's disk" in reason) == (3, True), reason
 
@@ -139,7 +139,7 @@ def test_a_stall_before_a_run_begins_takes_none_of_its_time(runc, monkeypatch):
 def test_the_callers_soft_ulimits_have_no_effect():
     under = ["prlimit", "--nofile=300:1000", f"--stack={MIB}:"]
     command = f'{OPEN_MANY} && test "$(ulimit -s)" = 8192'
-    assert ending(start(command, under=under)) == (0, "clean under the profile")
+    assert ending(start(command, under=under)) == (0, "clean under the job file's limits")
 
 
 @pytest.mark.slow

@@ -81,7 +81,7 @@ def last(results):
 RULES = {
     "clean": (
         (ROOMY, clean, "cma-vader"),
-        (0, "passed", "clean under the profile", "production", []),
+        (0, "passed", "clean under the job file", "production", []),
     ),
     "limits that were never read back": (
         (ROOMY, always("unproved"), "cma-vader"),
@@ -101,7 +101,7 @@ RULES = {
     ),
     "it fails without the profile too": (
         (ROOMY, always("mpi-crash"), "cma-vader"),
-        (1, "broken", "with or without the profile", "production control", []),
+        (1, "broken", "with or without the job file", "production control", []),
     ),
     "it passes when repeated": (
         (
@@ -145,11 +145,11 @@ RULES = {
     ),
     "the memory that ran out was clamped": (
         (ROOMY + 'memory = "900g"', of_the_command(always("oom-kill")), "command"),
-        (3, "inconclusive", "less memory than the profile allows", "production", []),
+        (3, "inconclusive", "less memory than the job file allows", "production", []),
     ),
     "the command times out on fewer CPUs": (
         (ROOMY + "cpus = 64", of_the_command(always("timeout")), "command"),
-        (3, "inconclusive", "less cpus than the profile allows", "production", []),
+        (3, "inconclusive", "less cpus than the job file allows", "production", []),
     ),
     "the command fails anywhere": (
         (ROOMY, of_the_command(always("no-such-folder")), "command"),
