@@ -8,7 +8,7 @@ from harness.checks.outcome import Ending, ending_of
 from harness.checks.variables import left_out
 from harness.core.record import Record
 from harness.diagnosis.outcome import Outcome, assess
-from harness.host.progress import Progress
+from harness.host.progress import Progress, during
 from harness.jobs.fabrics import over_loopback
 from harness.jobs.profile_runner import ProfileRunner
 from harness.profiles.profile import Profile
@@ -56,7 +56,8 @@ class Exerciser:
         spec = plan(
             exercise.script, case, self._runner.startup.site, profile=imposed, repeat=repeat
         )
-        record = runner.execute(spec, WHOLE_HOST if repeat else None)
+        with during(f"the check {exercise.name}"):
+            record = runner.execute(spec, WHOLE_HOST if repeat else None)
         finding = assess(record, Symptom())
         return record, runner.summarise(Case("check", exercise.name), record, finding)
 

@@ -20,6 +20,7 @@ from harness.reports.report import Report
 from harness.reports.run_table import terms_of
 from harness.reports.summary import summarise, with_trouble
 from harness.reports.terminal import COLOURS
+from harness.reports.terms import TERMS
 from harness.reproduce import gpu_runs
 from harness.reproduce.reproducer import Reproducer
 from harness.results.document import ResultsFile, ShardEntry
@@ -178,6 +179,8 @@ def _print_end(document: ResultsFile, status: Status, console: "Console") -> Non
 
 def _print_new_terms(results: ResultsFile, told: set[str], console: "Console") -> None:
     terms = terms_of(results.scenarios)
+    if results.target.name.startswith("stack:"):
+        terms["stack"] = TERMS["stack"]
     if lines := [
         f"  ({term} = {meaning})\n" for term, meaning in terms.items() if term not in told
     ]:

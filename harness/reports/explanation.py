@@ -25,7 +25,10 @@ def explain(entry: LoadedScenario, platform: str | None) -> str:
             f"{fault}. The trigger is {scenario.trigger}.",
             *(f"  {line}" for line in entry.code_changed_by(FAULT)),
         ],
-        "Stand-in": [sentence(scenario.stand_in or "")],
+        "Stand-in": [
+            sentence(scenario.stand_in or ""),
+            "That takes the place of the real cause." if scenario.stand_in else "",
+        ],
         "Caveat": [scenario.caveat],
         "Needs": [f"{gpus} GPU(s)"] if (gpus := gpus_of(scenario)) else [],
         "Nodes": [str(nodes)] if (nodes := scenario.workload.nodes) > 1 else [],

@@ -11,7 +11,6 @@ from harness.profiles.profile import HOST
 from harness.reports.fixes import fix_items
 from harness.reports.incident import finding_items
 from harness.reports.report import Item, Section
-from harness.reports.terms import TERMS
 from harness.results.document import (
     COMMAND_ID,
     FindingEntry,
@@ -153,8 +152,7 @@ def _warnings(results: ResultsFile) -> Iterator[Item]:
         if one.verdict == Verdict.WARNING and isinstance(one, FindingEntry):
             yield Item(f"{one.id}: {one.reason.rstrip('.')}. {one.advice}".rstrip())
         elif one.verdict in _WARNINGS:
-            meaning = f" ({TERMS['noisy']})" if one.verdict == Verdict.NOISY else ""
-            yield Item(f"{one.id} is {one.verdict.value}: {one.reason}{meaning}")
+            yield Item(f"{one.id} is {one.verdict.value}: {one.reason}")
 
 
 def _profile(gate: GateEntry) -> Iterator[str]:

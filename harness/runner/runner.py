@@ -18,7 +18,7 @@ from harness.core.typed_json import Misshapen
 from harness.diagnosis.outcome import Finding, Outcome, assess
 from harness.diagnosis.watchlist import watchlist
 from harness.host.folders import mountable
-from harness.host.progress import Progress, awaited
+from harness.host.progress import Progress, awaited, during
 from harness.host.timeouts import TIMEOUT_SCALE, timeout_scale
 from harness.results.document import RunEntry
 from harness.results.excerpt import run_of
@@ -151,7 +151,8 @@ class Runner:
         profile: Imposed | None = None,
     ) -> T:
         """Runs a program of the harness's that reports once. `read` may raise Misshapen."""
-        record = self.execute(self._plan_of_own(command, site, profile))
+        with during("looking at what is installed"):
+            record = self.execute(self._plan_of_own(command, site, profile))
         node = record.lead
         if node.exit_code == 127 and f"cannot start {command[0]}: [Errno 2]" in node.log:
             raise NoSuchCommand(f"the target has no {command[0]}", "Put it on its PATH.")
@@ -268,7 +269,8 @@ class Runner:
 
         def when_there_is_room() -> Record:
             taken = claim or claim_of(spec, None)
-            with awaited("its turn", admitted(taken, self.room, self._store.folder, self._cancel)):
+            admission = admitted(taken, self.room, self._store.folder, self._cancel)
+            with awaited("free CPUs or memory", admission):
                 return self._start(spec, known)
 
         return self._store.once(spec, when_there_is_room)

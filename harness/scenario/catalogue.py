@@ -167,9 +167,10 @@ def _with_a_command(scenario: Scenario, declaration: Path) -> LoadedScenario:
 
 def _with_a_script(scenario: Scenario, declaration: Path) -> LoadedScenario:
     entry = LoadedScenario(scenario, declaration, _workload_files(scenario, declaration))
-    cases = {
-        str(one): conditions_of(scenario, one) for one in (CONTROL, FAULT, *remedies(scenario))
-    }
+    layers = (scenario.control, scenario.fault, *scenario.fixes.values(), *scenario.myths.values())
+    # Most have no edit to try, and laying out their cases would slow every command's start.
+    edited_cases = (CONTROL, FAULT, *remedies(scenario)) if any(map(edits_of, layers)) else ()
+    cases = {str(one): conditions_of(scenario, one) for one in edited_cases}
     if scenario.production:
         cases["production"] = scenario.production.conditions
     for name, conditions in cases.items():
