@@ -145,7 +145,7 @@ def _embedded(path: Path, commands: list[Command], outside: Outside) -> Iterator
 
 def _unrecognised() -> InputError:
     return InputError(
-        "it is not a kind of job file that can be read",
+        "it is not a kind of file that can be read as a job file",
         "Name a script with a `docker run`, `srun` or #SBATCH lines; a Compose, Kubernetes, AWS "
         "Batch, Azure ML, SageMaker, Vertex AI or SkyPilot job; a Metaflow flow; "
         ".tao_mounts.json; or a TOML profile.",

@@ -101,7 +101,7 @@ class Production:
         valid = isinstance(self.conditions, Conditions)
         checks.require(valid, "conditions", self.conditions, "a Conditions")
         limits = sorted(required_limits(self.conditions).named().keys() - {"hide_yama"})
-        checks.require(not limits, "production's limits", limits, "empty: the profile sets them")
+        checks.require(not limits, "production's limits", limits, "empty: the job file sets them")
         launch = sorted(launch_of(self.conditions).named().keys() - {"launcher"})
         checks.require(not launch, "production's launch", launch, "empty: the gate sets it")
         since = sorted(least_versions(self.conditions))
