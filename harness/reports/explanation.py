@@ -25,7 +25,10 @@ def explain(entry: LoadedScenario, platform: str | None) -> str:
             f"{fault}. The trigger is {scenario.trigger}.",
             *(f"  {line}" for line in entry.code_changed_by(FAULT)),
         ],
-        "Stand-in": [sentence(scenario.stand_in or "")],
+        "Stand-in": [
+            sentence(scenario.stand_in or ""),
+            "That takes the place of the real cause." if scenario.stand_in else "",
+        ],
         "Caveat": [scenario.caveat],
         "Needs": [f"{gpus} GPU(s)"] if (gpus := gpus_of(scenario)) else [],
         "Nodes": [str(nodes)] if (nodes := scenario.workload.nodes) > 1 else [],
@@ -47,7 +50,7 @@ def explain(entry: LoadedScenario, platform: str | None) -> str:
             for index, line in enumerate(filter(None, lines))
         ],
         [f"Fixes, for {title(platform)}:" if platform else "Fixes:", *fixes] if fixes else [],
-        ["Myths, which do not help:", *myths] if myths else [],
+        ["Myths, or popular advice that does not help:", *myths] if myths else [],
         [
             f"Prove them on your image: ddp-harness run {scenario.id} --target IMAGE",
             *([] if platform else ["For the fixes in your platform's syntax, add --for PLATFORM."]),

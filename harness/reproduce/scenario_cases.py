@@ -7,6 +7,7 @@ from functools import partial
 from harness.core.errors import Unsupported
 from harness.core.record import Record
 from harness.diagnosis.outcome import Outcome, assess, assess_abort, reproducing_outcome
+from harness.host.progress import during
 from harness.results.document import NotRunEntry, RunEntry
 from harness.results.verdict import Decision, decide
 from harness.runner.runner import Runner
@@ -87,12 +88,11 @@ class ScenarioCases:
         runs: list[RunEntry] = []
         for index in range(self._repeat):
             try:
-                begun = self._ahead.pop(case, None)
-                record = (
-                    begun.result()
-                    if begun
-                    else self.runner.run(self._entry, conditions, peak, index)
-                )
+                with during(f"{self._scenario.id} {case}"):
+                    if begun := self._ahead.pop(case, None):
+                        record = begun.result()
+                    else:
+                        record = self.runner.run(self._entry, conditions, peak, index)
             except Unsupported as error:
                 return [*runs, NotRunEntry(case=str(case), reason=str(error))]
             if abort:

@@ -18,7 +18,7 @@ from harness.core.typed_json import Misshapen
 from harness.diagnosis.outcome import Finding, Outcome, assess
 from harness.diagnosis.watchlist import watchlist
 from harness.host.folders import mountable
-from harness.host.progress import Progress
+from harness.host.progress import Progress, awaited, during
 from harness.host.timeouts import TIMEOUT_SCALE, timeout_scale
 from harness.results.document import RunEntry
 from harness.results.excerpt import run_of
@@ -172,7 +172,8 @@ class Runner:
         profile: Imposed | None = None,
     ) -> T:
         """Runs a program of the harness's that reports once. `read` may raise Misshapen."""
-        record = self.execute(self._plan_of_own(command, site, profile))
+        with during("looking at what is installed"):
+            record = self.execute(self._plan_of_own(command, site, profile))
         node = record.lead
         if node.exit_code == 127 and f"cannot start {command[0]}: [Errno 2]" in node.log:
             raise NoSuchCommand(f"the target has no {command[0]}", "Put it on its PATH.")
@@ -181,7 +182,9 @@ class Runner:
         try:
             return read(node)
         except Misshapen as error:
-            finding = Finding(Outcome.OTHER_FAILURE, f"the probe's result is damaged: {error}")
+            finding = Finding(
+                Outcome.OTHER_FAILURE, f"the target's account of itself is damaged: {error}"
+            )
             raise Unprobeable(self.summarise(CONTROL, record, finding), record) from None
 
     def run(
@@ -195,7 +198,7 @@ class Runner:
         """`cancel` is one of `own_cancel`'s."""
         self.check(conditions)
         if declared.is_relative(conditions) and control_peak is None:
-            cause = "the control's memory could not be measured"
+            cause = "the memory of the job without its fault could not be measured"
             raise Unsupported(cause, "Run `ddp-harness doctor` to see how to get a memory cgroup.")
         for source in filter(None, (mount.source for mount in entry.mounts)):
             try:
@@ -301,7 +304,8 @@ class Runner:
 
         def when_there_is_room() -> Record:
             taken, ending = claim or claim_of(spec, None), cancel or self._cancel
-            with admitted(taken, self.room, self._store.folder, ending):
+            admission = admitted(taken, self.room, self._store.folder, ending)
+            with awaited("free CPUs or memory", admission):
                 return self._start(spec, known, ending)
 
         return self._store.once(spec, when_there_is_room)
