@@ -42,7 +42,7 @@ def bisect(
     from harness.upgrades.bisector import Bisector
 
     check_json_file(json_file, *catalogue.places_of(folders))
-    (entry,) = catalogue.select(catalogue.discover(folders or ()), [scenario])
+    (entry,) = catalogue.named([scenario], folders or ())
     store = Store(paths.new_invocation_folder(Path.cwd()))
     found = Bisector(entry, package, target, runtime, store, to_stderr).bisect(start, end)
     records = f"\nrecords: {store.folder.relative_to(Path.cwd())}" if store.folder.exists() else ""

@@ -35,7 +35,7 @@ def export(
     from harness.export.image import image_for
     from harness.export.reproducer import SCRIPT, reproducer, targets_of_nodes
 
-    (entry,) = catalogue.select(catalogue.discover(folders or ()), [scenario])
+    (entry,) = catalogue.named([scenario], folders or ())
     _check_folder(folder)
     default = CUDA_REFERENCE if gpus_of(entry.scenario) else REFERENCE
     store = Store(paths.new_invocation_folder(Path.cwd()))

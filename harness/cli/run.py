@@ -91,7 +91,7 @@ def run(
     if target and len(target) > 1:
         raise InputError("run takes one --target", "Run it once for each, or use pytest.")
     part = None if shard is None else parse_shard(shard)
-    entries = catalogue.select(catalogue.discover(folders or ()), ids or ())
+    entries = catalogue.named(ids or (), folders or ())
     fix = own_fix.OwnFix(
         shm_size=shm_size,
         memory=memory,

@@ -25,5 +25,5 @@ def show(
     from harness.profiles.examples import platform_named
     from harness.reports.explanation import explain
 
-    (entry,) = catalogue.select(catalogue.discover(folders or ()), [scenario])
+    (entry,) = catalogue.named([scenario], folders or ())
     print(explain(entry, None if platform is None else platform_named(platform)))

@@ -75,7 +75,9 @@ _GPUS = {
         "json",
     ),
     "metaflow": Edit("add to `@batch` on the step `train`", "gpu=$count", "python"),
-    "vertex": Edit("add to the pool's `machineSpec`", "acceleratorCount: $count", "yaml"),
+    "vertex": Edit(
+        "add to `workerPoolSpecs[0]`", "machineSpec:\n  acceleratorCount: $count", "yaml"
+    ),
     "skypilot": Edit("add to `resources`", "accelerators: TYPE:$count", "yaml"),
     "slurm": Edit(
         "add below the last #SBATCH line of the header", "#SBATCH --gres=gpu:$count", "sh"

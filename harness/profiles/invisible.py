@@ -5,14 +5,14 @@ import unicodedata
 
 from harness.core.errors import InputError
 
-INVISIBLE = re.compile("[\x7f-\xa0\xad\u2000-\u200f\u2028-\u202f\u205f-\u206f\u3000\ufeff]")
+INVISIBLE = re.compile("[\xa0\xad\u2000-\u200f\u2028\u2029\u202f\u205f\u2060\u3000\ufeff]")
 _LOOKALIKE = re.compile(r"(?<!\S)[\u2010-\u2015\u2212]|[\u2018\u2019\u201c\u201d]")
 _BLANK_AFTER_BACKSLASH = re.compile(r"\\[ \t]+$")
 _LINE = re.compile(r"\bline (\d+)")
 
 
 def name_of(character: str) -> str:
-    name = unicodedata.name(character, "control character").lower()
+    name = unicodedata.name(character).lower()
     return f"{'an' if name[0] in 'aeio' else 'a'} {name} (U+{ord(character):04X})"
 
 

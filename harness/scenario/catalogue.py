@@ -80,14 +80,26 @@ def discover(folders: Sequence[Path] = ()) -> list[LoadedScenario]:
 
     A user's scenario replaces a built-in one that has the same id.
     """
+    return _with_own(folders)
+
+
+def named(ids: Sequence[str], folders: Sequence[Path] = ()) -> list[LoadedScenario]:
+    """As `select` of `discover`, without loading the built-in scenarios that are not named."""
+    entries = _with_own(folders, ids) if ids else []
+    is_enough = ids and {entry.scenario.id for entry in entries}.issuperset(ids)
+    return select(entries if is_enough else discover(folders), ids)
+
+
+def _with_own(folders: Sequence[Path], only: Sequence[str] = ()) -> list[LoadedScenario]:
     own: list[Path] = []
     for folder in folders:
         if not (found := _declarations(folder)):
             way_out = f"Give a folder that has a {DECLARATION} in or below it."
             raise InputError(f"there is no scenario in {folder}", way_out)
         own += found
-    ours = _built_in_declarations()
-    own = [path for path in own or _declarations(Path("scenarios")) if path not in ours]
+    built = _built_in_declarations()
+    ours = [path for path in built if path.parent.name in only or not only]
+    own = [path for path in own or _declarations(Path("scenarios")) if path not in built]
     entries = {**_by_id(ours), **_by_id(own)}
     return [entries[name] for name in sorted(entries)]
 
@@ -136,7 +148,7 @@ def _built_in_declarations() -> list[Path]:
 
 def _declarations(folder: Path) -> list[Path]:
     candidates = [folder] if folder.is_file() else sorted(folder.rglob(DECLARATION))
-    return [path.resolve() for path in candidates if is_declaration(path)]
+    return [Path(os.path.realpath(path)) for path in candidates if is_declaration(path)]
 
 
 def _by_id(declarations: Iterable[Path]) -> dict[str, LoadedScenario]:
