@@ -18,6 +18,7 @@ from benchmarks.speed.overhead import overhead
 from benchmarks.speed.rivals import rivals
 from benchmarks.speed.table import Row, table
 from benchmarks.speed.timing import Failure, timed
+from benchmarks.speed.triage import triage
 from benchmarks.speed.workbench import FOUNDING, ROOT, Workbench
 from harness.core.errors import HarnessError, unknown
 from harness.host import paths
@@ -35,6 +36,7 @@ MEASURES = {
     "memory": measures.memory,
     "scale": measures.scale,
     "saving": measures.saving,
+    "triage": triage,
 }
 DEFAULT = [name for name in MEASURES if name != "founding-docker"]
 
