@@ -15,6 +15,7 @@ Choice = tuple[str, ...]
 
 _WORD = 8
 _SHORTEST = 3
+_LONGEST_REPEAT = 100
 
 
 def required(pattern: re.Pattern[str]) -> list[Choice]:
@@ -35,6 +36,8 @@ def _choices(items: Any, run: str = "") -> Iterator[Choice]:
         if code.name == "LITERAL":
             run += chr(value)
             continue
+        if code.name == "MAX_REPEAT" and [one.name for one, _ in value[2]] == ["LITERAL"]:
+            run += chr(value[2][0][1]) * min(value[0], _LONGEST_REPEAT)
         yield (run,)
         if code.name == "SUBPATTERN" and not value[1] & re.IGNORECASE:
             yield from _choices(value[3], run)
@@ -57,22 +60,20 @@ class Sieve:
 
     def __init__(self, texts: Iterable[str]) -> None:
         self._gists = {text: _gist(text) for text in texts}
-        # For each gist, its words at each of the places where it may start within a word.
-        self._spellings = {
-            gist: [frozenset(_words(gist[skip:])) for skip in range(_WORD)]
-            for gist in self._gists.values()
-        }
-        spellings = (words for each in self._spellings.values() for words in each)
-        self._words = frozenset[int]().union(*spellings)
+        # A text's words at each of the places where it may start within a word, by the first.
+        self._spellings: dict[int | None, list[tuple[str, list[int]]]] = {None: []}
+        self._words: set[int] = set()
+        for text, gist in self._gists.items():
+            for words in (_words(gist[skip:]).tolist() for skip in range(_WORD)):
+                self._spellings.setdefault(words[0] if words else None, []).append((text, words))
+                self._words.update(words)
 
     def possibly_in(self, block: str) -> set[str]:
         gist = _gist(block)
         seen = self._words.intersection(_words(gist))
-        return {
-            text
-            for text, own in self._gists.items()
-            if any(map(seen.issuperset, self._spellings[own])) and own in gist
-        }
+        begun = (one for first in (None, *seen) for one in self._spellings.get(first, ()))
+        likely = {text for text, words in begun if seen.issuperset(words)}
+        return {text for text in likely if self._gists[text] in gist}
 
 
 def _gist(text: str) -> bytes:

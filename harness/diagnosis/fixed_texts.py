@@ -8,14 +8,14 @@ from harness.core.literals import Sieve
 _LONG = 15
 
 
-def gists_of(text: str) -> list[bytes]:
+def gists_of(text: bytes) -> list[bytes]:
     """Its lines without their digits. Most logs have few different ones."""
-    return text.encode().translate(None, b"0123456789").split(b"\n")
+    return text.translate(None, b"0123456789").split(b"\n")
 
 
 class FixedTexts:
     def __init__(self, texts: Iterable[str]) -> None:
-        gists = {text: b"\n".join(gists_of(text)) for text in texts}
+        gists = {text: b"\n".join(gists_of(text.encode())) for text in texts}
         self._short = {text: gist for text, gist in gists.items() if len(gist) < _LONG}
         self._sieve = Sieve(gists.keys() - self._short.keys())
         # One byte is looked for many times faster, and rules out all that hold it. So does a text.
@@ -33,4 +33,4 @@ class FixedTexts:
             if parts <= found and piece in block:
                 found.add(piece)
         short = {text for text, gist in self._short.items() if gist in found}
-        return short | self._sieve.possibly_in(block.decode())
+        return short | self._sieve.possibly_in(block.decode(errors="replace"))

@@ -19,6 +19,7 @@ from harness.inside.reading import REACH
 CONTEXT = 1 << 16
 
 _MARGIN = 300
+_FEW_LINES = 100
 _TOKEN = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|[$^]")
 # In a user's log a line may follow a prefix, be padded, or be a string in JSON.
 _ANCHORS = {"^": r"""(?<![^\s:\]>|"])""", "$": r"""(?=[ \t]*(?:$|"\s*(?:[,}\]]|$)))"""}
@@ -69,8 +70,12 @@ class Page:
             return iter(())
         if not all(any(text in self.block.text for text in choice) for choice in others):
             return iter(())
-        parts = self._sample if sampled else [self.block]
-        return heapq.merge(*(_hits_near(text, regex, parts) for text in self.present & {*best}))
+        return heapq.merge(
+            *(
+                _hits_near(text, regex, self._sample_with(text) if sampled else [self.block])
+                for text in self.present & {*best}
+            )
+        )
 
     def sampled_hits(self, regex: re.Pattern[str]) -> Iterator[Hit]:
         """Of its first group. It must be one that backtracks little."""
@@ -110,6 +115,19 @@ class Page:
         text = self.before + self.block.text + self.after
         return Block(text, self.block.offset - len(self.before))
 
+    def _sample_with(self, literal: str) -> list[Block]:
+        """Where few lines have that text, it is much cheaper to sample those alone."""
+        (text, offset), end = self.block, 0
+        likes: dict[bytes, list[Block]] = {}
+        for _ in range(_FEW_LINES):
+            if end == len(text) or (at := text.find(literal, end)) < 0:
+                ends = {line for lines in likes.values() for line in (lines[0], lines[-1])}
+                return sorted(ends, key=lambda line: line.offset)
+            start, end = text.rfind("\n", 0, at) + 1, text.find("\n", at) + 1 or len(text)
+            line = Block(text[start:end], offset + start)
+            likes.setdefault(gists_of(line.text.encode())[0], []).append(line)
+        return self._sample
+
     @cached_property
     def _sample(self) -> list[Block]:
         """The runs of lines that are the first or the last of their like."""
@@ -129,8 +147,8 @@ def pages(log: io.TextIOBase, patterns: Iterable[str]) -> Iterator[Page]:
     """A page can be asked for these patterns only."""
     fixed = _fixed_texts(frozenset(_needle(pattern).choices[0] for pattern in patterns))
     before = ""
-    for block, after in _with_what_follows(blocks(log)):
-        gists = gists_of(block.text)
+    for block, data, after in _with_what_follows(blocks(log)):
+        gists = gists_of(data)
         yield Page(block, gists, fixed.possibly_in(gists), before, after)
         before = (before + block.text[-CONTEXT:])[-CONTEXT:]
 
@@ -147,15 +165,15 @@ def hit_on(hit: Hit, pattern: str) -> Hit | None:
     return Hit(hit.place, hit.line, match.start()) if match else None
 
 
-def _with_what_follows(blocks: Iterable[Block]) -> Iterator[tuple[Block, str]]:
-    held: deque[Block] = deque()
+def _with_what_follows(blocks: Iterable[tuple[Block, bytes]]) -> Iterator[tuple[Block, bytes, str]]:
+    held: deque[tuple[Block, bytes]] = deque()
     for block in chain(blocks, [None]):
         held += [block] if block else []
         while held:
-            after = "".join(one.text[:CONTEXT] for one in islice(held, 1, None))
+            after = "".join(one.text[:CONTEXT] for one, _ in islice(held, 1, None))
             if block and len(after) < CONTEXT:
                 break
-            yield held.popleft(), after
+            yield *held.popleft(), after
 
 
 @cache

@@ -121,7 +121,7 @@ def test_backtracking_is_bounded_on_a_huge_line():
 
 WORDS = st.sampled_from(["no space left on", "device 7", "é█", " ", "0", "Bus", "bus", "shm"])
 PARTS = st.recursive(
-    WORDS | st.sampled_from([r"\d+", ".*", r"\b", "[Bb]us"]),
+    WORDS | st.sampled_from([r"\d+", ".*", r"\b", "[Bb]us", "s{2}", "0+", "s*"]),
     lambda part: st.builds(
         str.format,
         st.sampled_from(
@@ -142,11 +142,12 @@ def test_ruling_patterns_out_loses_no_match(pattern, lines):
         assert found("\n".join(lines), pattern) == expected
 
 
+@pytest.mark.parametrize("crowd", [0, 200])
 @given(
     st.lists(st.sampled_from(["bus 1 é", "bus 22 é", "a bus", "tram", "tram 7", ""]), max_size=9)
 )
-def test_lines_that_differ_only_in_digits_can_be_sampled(lines):
-    text = "\n".join(lines)
+def test_lines_that_differ_only_in_digits_can_be_sampled(crowd, lines):
+    text = "\n".join([*lines, *["a bus"] * crowd])
     hits = [
         (hit.place, hit.line)
         for page in pages(io.StringIO(f"{text}\n"), ["bus"])
