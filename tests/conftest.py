@@ -34,6 +34,17 @@ def _with_tracebacks(monkeypatch):
     monkeypatch.setenv("DDP_HARNESS_TRACEBACKS", "1")
 
 
+@pytest.fixture(scope="session")
+def queues(tmp_path_factory):
+    return tmp_path_factory.mktemp("queues")
+
+
+@pytest.fixture(autouse=True)
+def _with_a_queue_of_its_own(queues, monkeypatch):
+    """Or it would wait for the other worker's runs, some of which are endless on purpose."""
+    monkeypatch.setenv("DDP_HARNESS_QUEUE_FOLDER", str(queues / uuid.uuid4().hex))
+
+
 @pytest.fixture(autouse=True)
 def _only_what_its_tier_has(request, monkeypatch):
     if not request.node.get_closest_marker("docker"):

@@ -1,4 +1,4 @@
-"""The one knob that scales every time-out, and the bound on a wait in a cluster's queue."""
+"""The one knob that scales every time-out, and the bound on a wait in a queue."""
 
 import os
 

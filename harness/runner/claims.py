@@ -29,6 +29,8 @@ class Room(NamedTuple):
     cpus: float
     # The user's bound on the number of runs at once.
     jobs: int
+    # With other invocations. A cluster's is shared by its own queue.
+    is_shared: bool = True
 
 
 def claim_of(spec: Spec, control_peak: int | None) -> Claim:

@@ -266,7 +266,7 @@ class Runner:
 
         def when_there_is_room() -> Record:
             taken = claim or claim_of(spec, None)
-            with admitted(taken, self.room, self._store.folder, self._cancel):
+            with admitted(taken, self.room, self._store.folder, self._cancel, self._progress):
                 return self._start(spec, known)
 
         return self._store.once(spec, when_there_is_room)

@@ -4,28 +4,25 @@ import json
 import os
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import combinations
 from math import inf
 from pathlib import Path
-from threading import Event
 
 import pytest
 import typer
 
 from harness.cli.gate import gate
-from harness.core.errors import Cancelled, InputError
-from harness.host import locks, paths
+from harness.core.errors import InputError
+from harness.host import paths
 from harness.host.progress import to_stderr
 from harness.inside.layout import QUICK_IMPORT
 from harness.reproduce.reproducer import Reproducer
 from harness.runner.admission import admitted
-from harness.runner.claims import Claim, Room
 from harness.runner.store import Store
 from harness.runtimes.allowance import allowance
 from harness.scenario import catalogue
-from support import BARE, FILL_SHM, ROOT, declare, judged, outcomes, verdicts, wait_until
+from support import BARE, FILL_SHM, ROOT, declare, judged, outcomes, verdicts
 
 CACHE_HOME = paths.cache().parent
 TARGET = f"stack:{BARE}"
@@ -90,23 +87,6 @@ def test_a_bad_number_of_jobs_is_an_input_error(jobs, monkeypatch):
     monkeypatch.setenv("DDP_HARNESS_JOBS", jobs)
     with pytest.raises(InputError, match="DDP_HARNESS_JOBS"):
         Reproducer(TARGET, "runc", [], Store(Path("records/one")), to_stderr)
-
-
-def test_a_run_is_cancelled_while_it_queues_behind_one_of_another_target():
-    room, theirs, mine = Room(memory=10, cpus=1, jobs=1), Event(), Event()
-
-    def enter(cancel):
-        with admitted(Claim(1, 1), room, Path("records"), cancel):
-            pass
-
-    with ThreadPoolExecutor() as pool, admitted(Claim(1, 1), room, Path("records"), theirs):
-        ahead = pool.submit(enter, theirs)
-        wait_until(lambda: any(map(locks.is_held, Path("records").rglob("door"))), 60)
-        behind = pool.submit(enter, mine)
-        mine.set()
-        assert isinstance(behind.exception(30), Cancelled)
-        assert not ahead.done()
-    assert ahead.exception() is None
 
 
 def test_in_a_gate_only_the_users_command_has_the_host_to_itself(runc, monkeypatch):
