@@ -11,7 +11,7 @@ LONGEST := fork-mpi oom-per-rank oom-validation
 # The tests that need a registry or a cluster.
 PLACES := registry or kubernetes or slurm
 
-.PHONY: kills demo quick test long slow places places-slow on-a-registry on-kubernetes on-slurm guest catalogue soak matrix bench bench-gate bench-diagnose docs lint
+.PHONY: kills demo quick test long slow places places-slow on-a-registry on-kubernetes on-slurm guest catalogue soak matrix bench bench-gate bench-diagnose times docs lint
 
 demo: .venv/has-harness
 	@$(BIN)/python -m harness.runtimes.ready
@@ -84,6 +84,10 @@ bench-diagnose: .venv/has-harness
 .venv/reframe/bin/reframe: | .venv/has-harness
 	$(PYTHON) -m venv .venv/reframe
 	.venv/reframe/bin/python -m pip install --quiet --disable-pip-version-check reframe-hpc==4.10.4
+
+# Renews the times that balance the shards. RESULTS='all.json frameworks.json' are from `run --json`.
+times: .venv/has-harness
+	$(BIN)/python -m harness.results.times $(RESULTS)
 
 docs: .venv/has-harness
 	$(BIN)/python -m harness.reports.catalogue_page docs

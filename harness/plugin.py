@@ -32,6 +32,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "help": "Note the scenarios that ran on a GPU in gpu-runs.json, beside their folders.",
     },
     "shard": {"metavar": "I/N", "help": "Only part I of N, for `ddp-harness merge` to join."},
+    "shard-times": {"metavar": "FILE", "help": "Balance the shards by the times in these results."},
     "json": {"metavar": "FILE", "help": "Write results there. For several targets, name {target}."},
     "profile": {"metavar": "FILE", "help": "Gate the targets under this job file's limits."},
     "select": {"metavar": "NAME", "help": "Which service, container or step of the profile."},

@@ -23,12 +23,13 @@ from harness.reproduce import gpu_runs
 from harness.reproduce.reproducer import Reproducer
 from harness.results.document import ResultsFile, ShardEntry
 from harness.results.result import Status
+from harness.results.times import costs_of, may_be_skipped
 from harness.results.writer import ResultsWriter
 from harness.runner.store import Store
 from harness.scenario import catalogue
 from harness.scenario.cases import gpus_of
 from harness.scenario.devices import CUDA_REFERENCE, REFERENCE
-from harness.scenario.sharding import Shard, cost_of, parse_shard
+from harness.scenario.sharding import Shard, parse_shard
 from harness.targets import places_of
 
 if TYPE_CHECKING:
@@ -65,6 +66,10 @@ def run(
     shard: Annotated[
         str | None, typer.Option(metavar="I/N", help="Only part I of N, for `merge` to join.")
     ] = None,
+    shard_times: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Balance the shards by the times in these results."),
+    ] = None,
     json_file: JsonFile = None,
     junit: JunitFile = None,
     markdown: MarkdownFile = None,
@@ -85,7 +90,9 @@ def run(
     """Run scenarios on a target. Exit 0: good; 1: bad; 2: wrong input; 3: cannot tell."""
     outputs = Outputs(json=json_file, junit=junit, markdown=markdown, html=html)
     outputs.claim(
-        *catalogue.places_of(folders), *(p for one in target or () for p in places_of(one))
+        shard_times,
+        *catalogue.places_of(folders),
+        *(p for one in target or () for p in places_of(one)),
     )
     if target and len(target) > 1:
         raise InputError("run takes one --target", "Run it once for each, or use pytest.")
@@ -118,7 +125,7 @@ def run(
     name = target[0] if target else default
     # It is told of every shard's scenarios, so that each shard probes the target alike.
     reproducer = Reproducer(name, runtime, entries, store, to_stderr, device=device, record=record)
-    mine, label = _share(entries, part, reproducer.target.name)
+    mine, label = _share(entries, part, shard_times, reproducer.target.name)
     by_id, console = {entry.scenario.id: entry for entry in mine}, outputs.console()
     copy, ending = store.folder / "results.json", Ending(outputs)
     writer = ResultsWriter(reproducer.document(), [*by_id], shard=label, file=json_file, copy=copy)
@@ -153,12 +160,15 @@ def run(
 
 
 def _share(
-    entries: Sequence[catalogue.LoadedScenario], shard: Shard | None, target: str
+    entries: Sequence[catalogue.LoadedScenario],
+    shard: Shard | None,
+    times: Path | None,
+    target: str,
 ) -> tuple[Sequence[catalogue.LoadedScenario], ShardEntry | None]:
     if shard is None:
         return entries, None
-    costs = {entry.scenario.id: cost_of(entry.scenario) for entry in entries}
-    mine = shard.share(costs)
+    costs = costs_of([entry.scenario for entry in entries], times)
+    mine = shard.share(costs, {e.scenario.id for e in entries if may_be_skipped(e.scenario, times)})
     label = ShardEntry(**vars(shard), selection=tuple(costs), targets=(target,))
     return [entry for entry in entries if entry.scenario.id in mine], label
 

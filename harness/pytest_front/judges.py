@@ -10,13 +10,14 @@ import pytest
 
 from harness.core.errors import HarnessError, InputError
 from harness.host.progress import line_of, to_stderr
-from harness.pytest_front.options import device_of, shard_of, targets_of
+from harness.pytest_front.options import device_of, shard_of, shard_times_of, targets_of
 from harness.pytest_front.places import has_other_places
 from harness.pytest_front.scenario_items import ScenarioItems
 from harness.pytest_front.summary import Judgement, is_dry_run, summary_of
 from harness.reports.exits import explained
 from harness.reports.printable import printable
 from harness.reproduce.reproducer import Reproducer
+from harness.results.times import times_in
 from harness.runner.runners import Runners
 from harness.runner.store import Store
 from harness.runtimes import check_name
@@ -43,6 +44,8 @@ def check_options(config: pytest.Config) -> None:
 
             config.pluginmanager.register(Saver(config, summary_of(config)))
         shard_of(config)
+        if times := shard_times_of(config):
+            times_in(times)
         check_name(config.getoption("ddp_runtime") or "auto")
         targets = targets_of(config)
         # An image or an environment need not be here if the workers are elsewhere.

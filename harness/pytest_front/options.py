@@ -1,5 +1,7 @@
 """What pytest's options choose."""
 
+from pathlib import Path
+
 import pytest
 
 from harness.scenario.devices import CUDA_REFERENCE, REFERENCE, Device, check_device
@@ -19,6 +21,11 @@ def device_of(config: pytest.Config) -> Device:
 def shard_of(config: pytest.Config) -> Shard:
     text = config.getoption("ddp_shard")
     return Shard() if text is None else parse_shard(text)
+
+
+def shard_times_of(config: pytest.Config) -> Path | None:
+    name = config.getoption("ddp_shard_times")
+    return None if name is None else config.invocation_params.dir / name
 
 
 def is_left_to_merge(config: pytest.Config) -> bool:

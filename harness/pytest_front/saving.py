@@ -7,7 +7,7 @@ import pytest
 
 from harness.core.errors import HostError, InputError, one_line
 from harness.host import output
-from harness.pytest_front.options import shard_of, targets_of
+from harness.pytest_front.options import shard_of, shard_times_of, targets_of
 from harness.pytest_front.summary import IMAGE, Judgement, Summary
 from harness.results import destination, merging
 from harness.results.document import ResultsFile, ScenarioEntry, ShardEntry
@@ -112,7 +112,7 @@ def _claimed(config: pytest.Config) -> dict[str, str]:
         raise InputError(
             f"--junitxml and --json are both {junit}", "Give --json a file of its own."
         )
-    destination.claim(outputs, inputs, profile and folder / profile)
+    destination.claim(outputs, [*inputs, shard_times_of(config)], profile and folder / profile)
     return files
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 import pytest
 
 from harness.pytest_front.items import SELECTED, ScenarioItem
-from harness.pytest_front.options import shard_of, targets_of
+from harness.pytest_front.options import shard_of, shard_times_of, targets_of
 from harness.pytest_front.summary import Plan
-from harness.scenario.sharding import cost_of
+from harness.results.times import costs_of, may_be_skipped
 
 
 def take_share(config: pytest.Config, items: list[pytest.Item]) -> Plan:
@@ -22,8 +22,10 @@ def take_share(config: pytest.Config, items: list[pytest.Item]) -> Plan:
     keys: dict[pytest.Item, tuple[str, str]] = {
         item: (item.entry.scenario.id, item.target) for item in judged
     }
-    # The gate runs one case of each.
-    mine = shard.share({keys[one]: 1 if is_gate else cost_of(one.entry.scenario) for one in judged})
+    times = shard_times_of(config)
+    costs = costs_of([item.entry.scenario for item in judged], times, is_gate=is_gate)
+    last = {keys[item] for item in judged if may_be_skipped(item.entry.scenario, times)}
+    mine = shard.share({key: costs[key[0]] for key in keys.values()}, last)
     others = shard.share({item.nodeid: 1 for item in items if item not in keys})
     kept = {item for item in items if keys.get(item) in mine or item.nodeid in others}
     if deselected := [item for item in items if item not in kept]:

@@ -19,6 +19,7 @@ from harness.results.result import Status
 from harness.scenario.sharding import MOST_SHARDS
 
 _SAME_COMMAND = "Give every shard the same command but for --shard, and the same checkout."
+_SAME_SPLIT = f"{_SAME_COMMAND} The split also depends on the harness's version and --shard-times."
 
 _Value = TypeVar("_Value", bound=Hashable)
 
@@ -112,7 +113,7 @@ def _check_fit(target: str, parts: Sequence[Part]) -> None:
             cause = f"{informed[0].file} and {part.file} are of different selections"
             raise InputError(f"{cause}: only one has {', '.join(odd)}", _SAME_COMMAND)
     _check_same(parts, "conditions", _conditions, _SAME_COMMAND)
-    _check_once(((one.id, part) for part in parts for one in part.results.scenarios), _SAME_COMMAND)
+    _check_once(((one.id, part) for part in parts for one in part.results.scenarios), _SAME_SPLIT)
 
 
 def _check_part(part: Part) -> None:

@@ -1,7 +1,7 @@
-"""Splits work between machines that never talk to one another, so by declarations alone."""
+"""Splits work between machines that never talk to one another, so by what all of them know."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -25,11 +25,14 @@ class Shard:
     def __str__(self) -> str:
         return f"{self.index}/{self.count}"
 
-    def share(self, costs: Mapping[_Key, int]) -> set[_Key]:
-        """The dearest first, each to the shard that has least so far."""
+    def share(self, costs: Mapping[_Key, int], last: Container[_Key] = ()) -> set[_Key]:
+        """The dearest first, each to the shard that has least so far.
+
+        Those that may be skipped come `last`, so that the shards are even without them too.
+        """
         loads = [0] * self.count
         mine = set()
-        for key in sorted(costs, key=lambda key: (-costs[key], key)):
+        for key in sorted(costs, key=lambda key: (key in last, -costs[key], key)):
             lightest = loads.index(min(loads))
             loads[lightest] += costs[key]
             if lightest == self.index - 1:
@@ -45,8 +48,17 @@ def parse_shard(text: str) -> Shard:
     return Shard(int(match[1]), int(match[2]))
 
 
+def corrected(guesses: Mapping[str, int], measured: Mapping[str, int]) -> dict[str, int]:
+    """The measured costs. The others are scaled by how far off the guesses of those were."""
+    ran = [name for name in guesses if measured.get(name)]
+    took, guessed = (sum(costs[name] for name in ran) or 1 for costs in (measured, guesses))
+    return {
+        name: max(measured.get(name, guess * took // guessed), 1) for name, guess in guesses.items()
+    }
+
+
 def cost_of(scenario: Scenario) -> int:
-    """If it reproduces. Most of a run is starting its libraries, or waiting out a hang."""
+    """A guess, if it reproduces. Most of a run is starting its libraries, or waiting out a hang."""
     return sum(_cost_of_case(scenario, case) for case in (CONTROL, FAULT, *remedies(scenario)))
 
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from harness.core.errors import InputError
 from harness.scenario import catalogue
-from harness.scenario.sharding import Shard, cost_of, parse_shard
+from harness.scenario.sharding import Shard, corrected, cost_of, parse_shard
 
 
 def shares(costs, count):
@@ -21,11 +21,16 @@ def test_each_piece_is_in_one_shard_and_no_move_would_even_them_out(costs, count
         assert not share or load - min(costs[key] for key in share) <= min(loads)
 
 
-def test_the_catalogue_splits_by_cost():
+def test_a_guess_follows_the_declaration():
     costs = {entry.scenario.id: cost_of(entry.scenario) for entry in catalogue.built_in()}
     assert costs["shm-dataloader"] > 2 * costs["cma-vader"]
-    loads = [sum(costs[key] for key in share) for share in shares(costs, 4)]
-    assert max(loads) < 1.05 * min(loads)
+
+
+def test_what_was_not_measured_is_scaled_as_the_rest_was():
+    guesses = {"ran": 10, "skipped": 50, "new": 20}
+    measured = {"ran": 30, "skipped": 0, "not selected": 999}
+    assert corrected(guesses, measured) == {"ran": 30, "skipped": 1, "new": 60}
+    assert corrected(guesses, {}) == guesses
 
 
 @pytest.mark.parametrize("text", ["", "2", "0/2", "3/2", "1/0", "-1/2", "1/2/3", "1/1001", "²/3"])
