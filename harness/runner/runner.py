@@ -304,7 +304,7 @@ class Runner:
 
         def when_there_is_room() -> Record:
             taken, ending = claim or claim_of(spec, None), cancel or self._cancel
-            admission = admitted(taken, self.room, self._store.folder, ending)
+            admission = admitted(taken, self.room, self._store.folder, ending, self._progress)
             with awaited("free CPUs or memory", admission):
                 return self._start(spec, known, ending)
 
