@@ -48,7 +48,7 @@ def read_profile(path: Path, select: str | None = None, settings: Sequence[str] 
 def read_if_named(path: Path | None, select: str | None, settings: Sequence[str]) -> Profile:
     if path is None and (select or settings):
         option = "--select" if select else "--set"
-        raise InputError(f"{option} has no job file to apply to", "Name one with --profile FILE.")
+        raise InputError(f"{option} has no file to apply to", "Name one with --profile FILE.")
     return read_profile(path, select, settings) if path else NO_PROFILE
 
 
