@@ -11,7 +11,7 @@ LONGEST := fork-mpi oom-per-rank oom-validation
 # The tests that need a registry or a cluster.
 PLACES := registry or kubernetes or slurm
 
-.PHONY: kills demo quick test long slow places places-slow on-a-registry on-kubernetes on-slurm guest catalogue soak matrix bench bench-gate bench-diagnose docs lint
+.PHONY: kills demo quick test long slow places places-slow on-a-registry on-kubernetes on-slurm guest catalogue soak matrix bench bench-gate bench-diagnose docs site picture lint
 
 demo: .venv/has-harness
 	@$(BIN)/python -m harness.runtimes.ready
@@ -69,11 +69,11 @@ soak: .venv/has-harness
 matrix: .venv/has-harness
 	set -f; $(BIN)/python -m benchmarks.matrix $(ROWS)
 
-# Needs Docker. BENCH='founding --keep' chooses measures and options: see docs/speed.md.
+# Needs Docker. BENCH='founding --keep' chooses measures and options: see docs/develop/benchmarks.md.
 bench: .venv/has-harness .venv/reframe/bin/reframe
 	$(BIN)/python -m benchmarks.speed $(BENCH)
 
-# Needs Docker and mmdebstrap. GATE='unseen --again' chooses images and options: see docs/checks.md.
+# Needs Docker and mmdebstrap. GATE='unseen --again' chooses images and options: see docs/develop/benchmarks.md.
 bench-gate: .venv/has-harness
 	$(BIN)/python -m benchmarks.gate $(GATE)
 
@@ -86,15 +86,24 @@ bench-diagnose: .venv/has-harness
 	.venv/reframe/bin/python -m pip install --quiet --disable-pip-version-check reframe-hpc==4.10.4
 
 docs: .venv/has-harness
-	$(BIN)/python -m harness.reports.catalogue_page docs
+	$(BIN)/python -m harness.reports.catalogue_page docs/reference
+	$(BIN)/python -m tools.command_page >docs/reference/commands.md
 	$(BIN)/ddp-harness report --schema >docs/results.schema.json
+
+# Into site/. A broken link or anchor fails it. It needs Python 3.11 or later.
+site: .venv/has-docs
+	$(BIN)/zensical build --clean --strict
+
+# The README's, from a real run.
+picture: .venv/has-harness
+	$(BIN)/python -m tools.report_picture >docs/report.svg
 
 # Each scenario is checked alone, since their files have the same names.
 lint: .venv/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache --no-logo
-	$(BIN)/mypy harness benchmarks
+	$(BIN)/mypy harness benchmarks tools
 	for scenario in scenarios/*/; do $(BIN)/mypy --no-error-summary "$$scenario"*.py || exit 1; done
 
 .venv/has-harness: pyproject.toml
@@ -104,6 +113,6 @@ lint: .venv/has-lint
 	$(PIP) --editable .
 	@touch $@
 
-.venv/has-test .venv/has-lint: .venv/has-%: .venv/has-harness
+.venv/has-test .venv/has-lint .venv/has-docs: .venv/has-%: .venv/has-harness
 	$(PIP) --editable '.[$*]'
 	@touch $@

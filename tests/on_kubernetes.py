@@ -52,7 +52,7 @@ def kubectl(*arguments, given=None, check=True):
 
 
 def documented_role():
-    page = (ROOT / "docs/kubernetes.md").read_text()
+    page = (ROOT / "docs/how-to/kubernetes.md").read_text()
     return yaml.safe_load(re.search(r"(?s)```yaml\n(apiVersion: rbac.*?)```", page)[1])
 
 

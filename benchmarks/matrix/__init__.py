@@ -1,1 +1,1 @@
-"""The tested matrix of docs/matrix.md: `make matrix`."""
+"""The tested matrix of docs/reference/matrix.md: `make matrix`."""

@@ -1,4 +1,4 @@
-"""Runs the rows of docs/matrix.md that lack a saved result, and writes its tables."""
+"""Runs the rows of docs/reference/matrix.md that lack a saved result, and writes its tables."""
 
 import argparse
 import sys

@@ -1,4 +1,4 @@
-"""Writes the tables into docs/matrix.md, each between its two markers."""
+"""Writes the tables into docs/reference/matrix.md, each between its two markers."""
 
 import re
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ from harness.results.document import ResultsFile
 from harness.results.result import Status
 from harness.scenario import catalogue
 
-PAGE = Path(__file__).parents[2] / "docs/matrix.md"
+PAGE = Path(__file__).parents[2] / "docs/reference/matrix.md"
 
 _MARKED = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 _LABELS = {"python": "Python", "openmpi": "Open MPI", "ucx": "UCX", "mpich": "MPICH"}

@@ -11,7 +11,7 @@ TORCH = (
 GATE = "gate"
 # mpi4py is built for few pairs of Python and MPI, and would drag Python along.
 _MPI_ONLY = "stack:reference+pytorch=none+numpy=none+packaging=none+mpi4py=none"
-# What these builds need and do not declare. docs/matrix.md has the evidence.
+# What these builds need and do not declare. docs/reference/matrix.md has the evidence.
 _UNDECLARED = dict.fromkeys(("ucx=1.12", "ucx=1.13", "openmpi=4.1.3"), "+libnuma=2")
 
 

@@ -1,1 +1,4 @@
-"""`make bench`: the harness beside what a user would write without it. See docs/speed.md."""
+"""`make bench`: the harness beside what a user would write without it.
+
+See docs/explanation/measurements.md.
+"""

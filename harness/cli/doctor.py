@@ -53,7 +53,9 @@ def doctor(runtime_name: options.Runtime = "auto") -> None:
     if untried := [
         entry for entry in catalogue.built_in() if gpu_runs.mark(entry) == gpu_runs.NOT_YET_RUN
     ]:
-        print(f"{len(untried)} GPU scenario(s) have {gpu_runs.NOT_YET_RUN}: see docs/gpus.md")
+        print(
+            f"{len(untried)} GPU scenario(s) have {gpu_runs.NOT_YET_RUN}: see docs/how-to/gpus.md"
+        )
     print(f"cache: {paths.cache()}")
     raise typer.Exit(0 if usable else 3)
 

@@ -23,7 +23,7 @@ _INTRODUCTION = """\
 
 Each of these {count} failures has a page with its error, its cause and its fixes.
 Find yours by [layer](#by-layer), [symptom](#by-symptom), [launcher](#by-launcher) or
-[error line](#by-error-line), or give your log to [`triage`](triage.md).
+[error line](#by-error-line), or give your log to [`triage`](../how-to/triage-a-log.md).
 
 ```sh
 ddp-harness list --symptom hang --layer network
@@ -31,7 +31,9 @@ ddp-harness run ID --target IMAGE   # reproduces it, and proves its fixes
 pytest scenarios/ -m "symptom_hang and layer_network"
 ```
 
-[What the scenarios do and do not show](fidelity.md) has the measured figures."""
+Each is a *scenario*: a small job that fails in the same way, in a real container. One marked
+*stand-in* replaces a trigger that no container can have, such as an InfiniBand card.
+Read [what the scenarios do and do not show](../explanation/fidelity.md)."""
 
 
 def pages(entries: Sequence[LoadedScenario], docs: Path) -> dict[Path, str]:
@@ -49,7 +51,7 @@ def pages(entries: Sequence[LoadedScenario], docs: Path) -> dict[Path, str]:
     for entry in entries:
         name = entry.scenario.id
         alike = [one for one in scenarios if {(one.id, name), (name, one.id)} & prints]
-        texts[folder / f"{name}.md"] = scenario_page(entry, lines[name].shown, alike, folder)
+        texts[folder / f"{name}.md"] = scenario_page(entry, lines[name].shown, alike)
     return {path: _GENERATED + text for path, text in texts.items()}
 
 

@@ -1,8 +1,6 @@
 """One scenario's page, for someone who has searched for its error."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 
 from harness.reports.facets import facets_of
 from harness.reports.page_markup import block, link, prose, remedy_blocks
@@ -15,10 +13,8 @@ from harness.scenario.declaration import Scenario
 from harness.scenario.devices import REFERENCE, reference_for
 
 
-def scenario_page(
-    entry: LoadedScenario, lines: Sequence[str], alike: Sequence[Scenario], folder: Path
-) -> str:
-    """`lines` are its error's, `alike` print one of them too, and the page lies in `folder`."""
+def scenario_page(entry: LoadedScenario, lines: Sequence[str], alike: Sequence[Scenario]) -> str:
+    """`lines` are its error's, and `alike` print one of them too."""
     scenario = entry.scenario
     others = [f"- [`{one.id}`]({one.id}.md): {prose(one.title)}" for one in alike]
     sources = [f"- {link(source.title, source.url)}" for source in scenario.sources]
@@ -27,7 +23,7 @@ def scenario_page(
         "How to confirm it": [prose(scenario.confirm)],
         "Fixes": _remedies(fixes_of(entry)),
         "Advice that does not help": _remedies(myths_of(entry)),
-        "How to prove it": _proof(entry, folder),
+        "How to prove it": _proof(entry),
         "What the scenario does not show": _caveats(entry),
         "Sources": ["\n".join(sources)],
         "Other causes of the same line": ["\n".join(others)],
@@ -46,7 +42,7 @@ def _remedies(suggestions: Iterable[Suggestion]) -> list[str]:
     return [part for one in suggestions for part in remedy_blocks(one)]
 
 
-def _proof(entry: LoadedScenario, folder: Path) -> Iterator[str]:
+def _proof(entry: LoadedScenario) -> Iterator[str]:
     scenario, workload = entry.scenario, entry.scenario.workload
     gpus = gpus_of(scenario)
     stack = reference_for(scenario.needs, gpus)
@@ -59,10 +55,11 @@ def _proof(entry: LoadedScenario, folder: Path) -> Iterator[str]:
     width = max(map(len, commands))
     yield block([f"{line:<{width}}  # {what}" for line, what in commands.items()], "sh")
     job = entry.path if workload.command else entry.path.parent / workload.script
-    facts = [f"That runs [this job]({Path(os.path.relpath(job, folder)).as_posix()})"]
+    facts = [f"That runs the job in `{job.relative_to(entry.path.parents[2]).as_posix()}`"]
     facts += [f"on [{workload.nodes} nodes](../nodes.md)"] if workload.nodes > 1 else []
-    facts += [f"with [{gpus} GPU(s)](../gpus.md)"] if gpus else []
-    gated = " A healthy form of it is part of [the gate](../gate.md)." * bool(scenario.production)
+    facts += [f"with [{gpus} GPU(s)](../../how-to/gpus.md)"] if gpus else []
+    gate = "[the gate](../../explanation/the-gate.md)"
+    gated = f" A healthy form of it is part of {gate}." * bool(scenario.production)
     yield f"{' '.join(facts)}.{gated}"
     settings = {
         "The healthy job has": scenario.control,

@@ -1,4 +1,4 @@
-"""Makes the results file, which docs/results.md describes, and its JSON."""
+"""Makes the results file, which docs/reference/files.md describes, and its JSON."""
 
 import json
 from collections import Counter

@@ -204,4 +204,6 @@ def _located(error: BaseException, path: Path) -> InputError:
     if isinstance(error, HarnessError):
         return InputError(f"{place}: {error.cause}", error.way_out)
     cause = f"{place}: {type(error).__name__}: {one_line(getattr(error, 'msg', error))}"
-    return InputError(cause, "Correct the declaration; docs/scenarios.md lists its arguments.")
+    return InputError(
+        cause, "Correct the declaration; docs/reference/scenario-api.md lists its arguments."
+    )

@@ -43,7 +43,7 @@ class ControlPeak:
 class Conditions:
     """A limit that is named here is required: a host that cannot impose it runs nothing weaker.
 
-    docs/scenarios.md describes each argument.
+    docs/reference/scenario-api.md describes each argument.
     """
 
     def __init__(

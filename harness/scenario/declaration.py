@@ -114,7 +114,7 @@ class Production:
 
 @dataclass(frozen=True, kw_only=True)
 class Scenario:
-    """docs/scenarios.md describes each argument."""
+    """docs/reference/scenario-api.md describes each argument."""
 
     id: str
     title: str

@@ -34,7 +34,8 @@ class Stack:
         self.lock = self._base_lock = _lock_of(self.definition)
         if (machine := machines.of_lock(self.lock).name) != machines.host_name():
             self.runtimes = ("docker", "slurm")
-            progress(f"{self.name} is for {machine}, so runc cannot run it: see docs/install.md")
+            page = "docs/how-to/set-up-a-host.md"
+            progress(f"{self.name} is for {machine}, so runc cannot run it: see {page}")
         self._progress = progress
         self._source = source
         self._lock_name = ""

@@ -1,4 +1,4 @@
-"""docs/matrix.md, the command that writes it, and what it showed to be wrong."""
+"""docs/reference/matrix.md, the command that writes it, and what it showed to be wrong."""
 
 import re
 import shutil
@@ -13,7 +13,7 @@ from benchmarks.matrix import saved
 from benchmarks.matrix.rows import ROWS
 from support import ROOT, judged, verdicts
 
-PAGE = Path("docs/matrix.md")
+PAGE = Path("docs/reference/matrix.md")
 RESULTS = Path("benchmarks/matrix/results")
 
 
@@ -21,7 +21,7 @@ RESULTS = Path("benchmarks/matrix/results")
 def matrix():
     """The command, on a copy of what it reads and writes."""
     shutil.copytree(ROOT / "benchmarks", "benchmarks")
-    PAGE.parent.mkdir()
+    PAGE.parent.mkdir(parents=True)
     shutil.copy(ROOT / PAGE, PAGE)
     command = [sys.executable, "-m", "benchmarks.matrix"]
     return lambda *rows: subprocess.run([*command, *rows], capture_output=True, text=True)

@@ -96,7 +96,11 @@ def test_wrong_input_is_refused_before_anything_starts(arguments, cause, way_out
     [
         ({"fault": "Conditions(shm='64 megs')"}, "scenario.py:6: unknown size '64 megs'", "'64m'"),
         ({"fault": "Conditions(shm=64)"}, "is only 64 bytes", "Did you mean '64m'?"),
-        ({"fault": "Conditions(shm_size='1g')"}, "scenario.py:6: TypeError", "docs/scenarios.md"),
+        (
+            {"fault": "Conditions(shm_size='1g')"},
+            "scenario.py:6: TypeError",
+            "docs/reference/scenario-api.md",
+        ),
         ({"fault": "Conditions(shm=1g)"}, "scenario.py:6: SyntaxError", "Correct"),
         ({"workload": "Workload('train.py')"}, "train.py does not exist", "Create it"),
     ],

@@ -90,7 +90,7 @@ def image(engine):
 
 @pytest.mark.slow
 def test_the_docs_page_from_red_to_green(image):
-    page = (ROOT / "docs/gate.md").read_text()
+    page = (ROOT / "docs/how-to/gate-an-image.md").read_text()
     blocks = re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL)
     written("compose.yaml", blocks[0][1])
     Path("scenarios").symlink_to(ROOT / "scenarios")

@@ -43,7 +43,7 @@ EVERY_LIMIT = Limits(
     gpus=1,
 )
 # What cannot be imposed, with words of the way out. The runtimes' contract shows the rest to hold.
-AS_ROOT = {"gpus": "docs/gpus.md"}
+AS_ROOT = {"gpus": "docs/how-to/gpus.md"}
 AS_USER = {**AS_ROOT, **dict.fromkeys(("oom_killer", "user", "groups"), "Run as root")}
 WAYS_OUT = {
     "root": AS_ROOT,

@@ -69,7 +69,11 @@ def blame(found):
 @pytest.mark.slow
 @pytest.mark.usefixtures("reference")
 def test_the_docs_page_from_a_hang_to_its_line():
-    page = (ROOT / "docs/diagnose.md").read_text().replace("my/trainer:1", "stack:reference")
+    page = (
+        (ROOT / "docs/start/diagnose-a-hang.md")
+        .read_text()
+        .replace("my/trainer:1", "stack:reference")
+    )
     blocks = dict(reversed(re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL)))
     Path("train.py").write_text(blocks["python"])
     hang, mended, kept = documented_commands(page)

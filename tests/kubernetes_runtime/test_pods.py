@@ -234,7 +234,7 @@ def test_a_right_that_is_missing_is_named(resource):
     with pods(Namespace(role=role)) as run, pytest.raises(HostError) as raised:
         run(node())
     assert f'resource "{resource}"' in raised.value.cause
-    assert "docs/kubernetes.md" in raised.value.way_out
+    assert "docs/how-to/kubernetes.md" in raised.value.way_out
 
 
 @pytest.mark.slow

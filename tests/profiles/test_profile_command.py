@@ -109,7 +109,9 @@ def test_a_setting_that_is_idle_or_malformed_is_said_to_be():
 
 
 def test_the_manuals_toml_is_read_and_has_every_key():
-    text = re.search(r"```toml\n(.*?)```", (ROOT / "docs/profiles.md").read_text(), re.DOTALL)[1]
+    text = re.search(
+        r"```toml\n(.*?)```", (ROOT / "docs/reference/job-files.md").read_text(), re.DOTALL
+    )[1]
     found = read(text)
     assert (found.swap, found.volumes, found.dropped) == (4 * GIB, ("/tmp",), ())
     assert [key for key in KEYS if not re.search(rf"(?m)^\[?{key}\b", text)] == []

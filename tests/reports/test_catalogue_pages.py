@@ -45,7 +45,7 @@ def test_a_page_starts_with_the_real_error_and_has_each_part_in_turn():
     parts = [
         *(f"```text\n{LINE}\n```", "It is full.", "Run `df /dev/shm`.", "Write less."),
         *("+     written = file.write(bytes(1 << 20))", "Warning: It weakens", "Ask."),
-        *("(https://example.org/2)", "ddp-harness run mine", "(../../scenarios/mine/workload.py)"),
+        *("(https://example.org/2)", "ddp-harness run mine", "`scenarios/mine/workload.py`"),
         *(
             "**stand-in**: a file",
             "It is small.",

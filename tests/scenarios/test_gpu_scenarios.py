@@ -105,7 +105,7 @@ def test_a_scenario_is_under_test_on_its_own_reference_only(target, device, gpus
 
 
 def test_the_docs_say_of_each_what_the_record_does():
-    page = (ROOT / "docs/gpus.md").read_text()
+    page = (ROOT / "docs/how-to/gpus.md").read_text()
     said = dict(re.findall(r"^\| `([a-z-]+)` \|.*\| ([^|]+) \|$", page, re.MULTILINE))
     recorded = {name: gpu_runs.mark(ENTRIES[name]) or "reproduced" for name in ON_GPU}
     assert {name: said.get(name) for name in ON_GPU} == recorded

@@ -59,7 +59,9 @@ def test_the_docs_replay_of_the_tao_report(derive, monkeypatch):
     for name, (tag, stack, settings) in releases.items():
         derive(BANNER, *settings, stack=stack, tag=f"registry.invalid/{repository}:{tag}")
         Path(f"{name}.txt").write_text(LISTING.format(repository=repository, tag=tag))
-    command, shown = re.findall(r"```\w+\n(.*?)```", (ROOT / "docs/upgrades.md").read_text(), re.S)
+    command, shown = re.findall(
+        r"```\w+\n(.*?)```", (ROOT / "docs/how-to/check-an-upgrade.md").read_text(), re.S
+    )
     code, comparison, printed = compared(*shlex.split(command)[2:])
     assert code == 0, printed
     assert [line for line in shown.splitlines() if line not in printed.splitlines()] == []

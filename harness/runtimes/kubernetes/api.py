@@ -18,7 +18,7 @@ _MOST_LOG_BYTES = 64 << 10
 _WAYS_OUT = {
     "quota": "Ask for less, or use a namespace with more room.",
     "PodSecurity": "Use a namespace that admits pods at the `restricted` level.",
-    "cannot": "Ask for the Role in docs/kubernetes.md, in that namespace.",
+    "cannot": "Ask for the Role in docs/how-to/kubernetes.md, in that namespace.",
     "Unauthorized": "Log in again, until `kubectl get pods` works.",
     "namespaces ": f"Name one that exists in {kubeconfig.NAMESPACE}.",
 }

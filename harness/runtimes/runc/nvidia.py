@@ -90,7 +90,9 @@ def find_driver() -> Driver:
 def _driver(nodes: Mapping[str, Path], files: Sequence[Path] | None, source: Path | None) -> Driver:
     present = {path: node for path, node in nodes.items() if node.is_char_device()}
     if not any(map(_GPU_NODE.fullmatch, present)):
-        raise Unsupported("this host has no NVIDIA GPU", "Run it on one that has: docs/gpus.md.")
+        raise Unsupported(
+            "this host has no NVIDIA GPU", "Run it on one that has: docs/how-to/gpus.md."
+        )
     if missing := [path for path in _NEEDED_NODES if path not in present]:
         way_out = "Run `nvidia-modprobe -u -c 0`, which loads the driver and makes its nodes."
         raise Unsupported(f"this host has no {' or '.join(missing)}", way_out)
