@@ -8,6 +8,8 @@ FOUNDING := cma-ptrace cma-ucx cma-vader errno14-read fork-mpi oom-per-rank oom-
 	shm-dataloader shm-enospc
 # Of those, these are left to `make slow`.
 LONGEST := fork-mpi oom-per-rank oom-validation
+# And `make long` runs this one as it follows docs/start/first-reproduction.md.
+IN_A_TUTORIAL := shm-dataloader
 # The tests that need a registry or a cluster.
 PLACES := registry or kubernetes or slurm
 
@@ -26,7 +28,7 @@ test: .venv/has-test
 
 long: .venv/has-test
 	$(PYTEST) -m '(docker or long) and not (slow or $(PLACES))' tests
-	$(PYTEST) $(addprefix scenarios/,$(filter-out $(LONGEST),$(FOUNDING)) mpi-docker0)
+	$(PYTEST) $(addprefix scenarios/,$(filter-out $(LONGEST) $(IN_A_TUTORIAL),$(FOUNDING)) mpi-docker0)
 
 slow: .venv/has-test
 	$(PYTEST) -m 'slow and not ($(PLACES))' tests

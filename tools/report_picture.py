@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.text import Text
 
 _WORDS = ("run", "shm-dataloader")
-_COLUMNS = 112
+_COLUMNS = 118
 
 
 def report() -> str:

@@ -69,21 +69,17 @@ def blame(found):
 @pytest.mark.slow
 @pytest.mark.usefixtures("reference")
 def test_the_docs_page_from_a_hang_to_its_line():
-    page = (
-        (ROOT / "docs/start/diagnose-a-hang.md")
-        .read_text()
-        .replace("my/trainer:1", "stack:reference")
-    )
+    page = (ROOT / "docs/start/diagnose-a-hang.md").read_text()
     blocks = dict(reversed(re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL)))
     Path("train.py").write_text(blocks["python"])
-    hang, mended, kept = documented_commands(page)
-    printed = run_documented(*hang)
+    (hang, code), mended = documented_commands(page)
+    printed = run_documented(f"{hang} --keep logs-alone", code)
     assert [line for line in blocks["text"].splitlines() if line not in printed] == []
     assert "finds reproduced" in printed
     assert Path("ranks.html").read_text().count("Last collectives") == 2
     Path("train.py").write_text(blocks["python"].replace(" and rank == 0", ""))
     assert "clean; 2 rank(s) on 1 node(s), 20 optimizer step(s)" in run_documented(*mended)
-    assert "logs-alone: reproduced" in run_documented(*kept)
+    assert "logs-alone: reproduced" in run_documented("ddp-harness run logs-alone", 0)
 
 
 @pytest.mark.slow
