@@ -89,7 +89,7 @@ bench-diagnose: .venv/has-harness
 
 docs: .venv/has-harness
 	$(BIN)/python -m harness.reports.catalogue_page docs/reference
-	$(BIN)/python -m tools.command_page >docs/reference/commands.md
+	$(BIN)/python -m docs_tools.command_page >docs/reference/commands.md
 	$(BIN)/ddp-harness report --schema >docs/results.schema.json
 
 # Into site/. A broken link or anchor fails it. It needs Python 3.11 or later.
@@ -98,14 +98,14 @@ site: .venv/has-docs
 
 # The README's, from a real run.
 picture: .venv/has-harness
-	$(BIN)/python -m tools.report_picture >docs/report.svg
+	$(BIN)/python -m docs_tools.report_picture >docs/report.svg
 
 # Each scenario is checked alone, since their files have the same names.
 lint: .venv/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache --no-logo
-	$(BIN)/mypy harness benchmarks tools
+	$(BIN)/mypy harness benchmarks docs_tools
 	for scenario in scenarios/*/; do $(BIN)/mypy --no-error-summary "$$scenario"*.py || exit 1; done
 
 .venv/has-harness: pyproject.toml

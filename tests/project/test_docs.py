@@ -9,13 +9,13 @@ from typing import Annotated
 import pytest
 import typer
 
+from docs_tools import command_page
 from harness import Crash
 from harness.cli import app
 from harness.reports.catalogue_page import pages, stale
 from harness.reports.wording import error_lines
 from harness.scenario import catalogue
 from support import ROOT
-from tools import command_page
 
 DOCS = ROOT.resolve() / "docs"
 PAGES = sorted(DOCS.rglob("*.md"))
