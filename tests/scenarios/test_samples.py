@@ -1,4 +1,4 @@
-"""Each scenario's patterns, against what its samples/ folder holds: see docs/guide.md.
+"""Each scenario's patterns, against its samples/: see docs/develop/add-to-the-catalogue.md.
 
 The libraries' lines in lines.toml are typed, and the logs are from our own runs.
 """
