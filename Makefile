@@ -8,10 +8,12 @@ FOUNDING := cma-ptrace cma-ucx cma-vader errno14-read fork-mpi oom-per-rank oom-
 	shm-dataloader shm-enospc
 # Of those, these are left to `make slow`.
 LONGEST := fork-mpi oom-per-rank oom-validation
+# And `make long` runs this one as it follows docs/start/first-reproduction.md.
+IN_A_TUTORIAL := shm-dataloader
 # The tests that need a registry or a cluster.
 PLACES := registry or kubernetes or slurm
 
-.PHONY: kills demo quick test long slow places places-slow on-a-registry on-kubernetes on-slurm guest catalogue soak matrix bench bench-gate bench-diagnose times docs lint
+.PHONY: kills demo quick test long slow places places-slow on-a-registry on-kubernetes on-slurm guest catalogue soak matrix bench bench-gate bench-diagnose times docs site picture lint
 
 demo: .venv/has-harness
 	@$(BIN)/python -m harness.runtimes.ready
@@ -26,7 +28,7 @@ test: .venv/has-test
 
 long: .venv/has-test
 	$(PYTEST) -m '(docker or long) and not (slow or $(PLACES))' tests
-	$(PYTEST) $(addprefix scenarios/,$(filter-out $(LONGEST),$(FOUNDING)) mpi-docker0)
+	$(PYTEST) $(addprefix scenarios/,$(filter-out $(LONGEST) $(IN_A_TUTORIAL),$(FOUNDING)) mpi-docker0)
 
 slow: .venv/has-test
 	$(PYTEST) -m 'slow and not ($(PLACES))' tests
@@ -69,11 +71,11 @@ soak: .venv/has-harness
 matrix: .venv/has-harness
 	set -f; $(BIN)/python -m benchmarks.matrix $(ROWS)
 
-# Needs Docker. BENCH='founding --keep' chooses measures and options: see docs/speed.md.
+# Needs Docker. BENCH='founding --keep' chooses measures and options: see docs/develop/benchmarks.md.
 bench: .venv/has-harness .venv/reframe/bin/reframe
 	$(BIN)/python -m benchmarks.speed $(BENCH)
 
-# Needs Docker and mmdebstrap. GATE='unseen --again' chooses images and options: see docs/checks.md.
+# Needs Docker and mmdebstrap. GATE='unseen --again' chooses images and options: see docs/develop/benchmarks.md.
 bench-gate: .venv/has-harness
 	$(BIN)/python -m benchmarks.gate $(GATE)
 
@@ -90,15 +92,24 @@ times: .venv/has-harness
 	$(BIN)/python -m harness.results.times $(RESULTS)
 
 docs: .venv/has-harness
-	$(BIN)/python -m harness.reports.catalogue_page docs
+	$(BIN)/python -m harness.reports.catalogue_page docs/reference
+	$(BIN)/python -m docs_tools.command_page >docs/reference/commands.md
 	$(BIN)/ddp-harness report --schema >docs/results.schema.json
+
+# Into site/. A broken link or anchor fails it. It needs Python 3.11 or later.
+site: .venv/has-docs
+	$(BIN)/zensical build --clean --strict
+
+# The README's, from a real run.
+picture: .venv/has-harness
+	$(BIN)/python -m docs_tools.report_picture >docs/report.svg
 
 # Each scenario is checked alone, since their files have the same names.
 lint: .venv/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache --no-logo
-	$(BIN)/mypy harness benchmarks
+	$(BIN)/mypy harness benchmarks docs_tools
 	for scenario in scenarios/*/; do $(BIN)/mypy --no-error-summary "$$scenario"*.py || exit 1; done
 
 .venv/has-harness: pyproject.toml
@@ -110,6 +121,6 @@ lint: .venv/has-lint
 	@$(BIN)/python -m compileall -q harness
 	@touch $@
 
-.venv/has-test .venv/has-lint: .venv/has-%: .venv/has-harness
+.venv/has-test .venv/has-lint .venv/has-docs: .venv/has-%: .venv/has-harness
 	$(PIP) --editable '.[$*]'
 	@touch $@
