@@ -1,5 +1,7 @@
 # Everything is installed into .venv and the cache folder, and nowhere else.
 PYTHON ?= python3
+# Or each of the tests' hundreds of commands would compile the harness again.
+unexport PYTHONDONTWRITEBYTECODE
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n 2 --dist worksteal
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-cache-dir
@@ -117,8 +119,6 @@ lint: .venv/has-lint
 	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || { echo 'Run `sudo apt install $(notdir $(PYTHON))-venv`: this Python cannot make an environment.' >&2; exit 1; }
 	$(PYTHON) -m venv .venv
 	$(PIP) --editable .
-	@# As pip does for a wheel. Under PYTHONDONTWRITEBYTECODE every command would do it again.
-	@$(BIN)/python -m compileall -q harness
 	@touch $@
 
 .venv/has-test .venv/has-lint .venv/has-docs: .venv/has-%: .venv/has-harness

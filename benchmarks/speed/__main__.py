@@ -1,7 +1,6 @@
 """Times the harness beside what a user would write without it, and prints a Markdown table."""
 
 import argparse
-import compileall
 import os
 import platform
 import re
@@ -49,7 +48,7 @@ def main() -> int:
     bench = Workbench(
         folder, options.reframe.absolute(), options.only, options.rounds, options.demo_target
     )
-    compileall.compile_dir(paths.PACKAGE, quiet=1)  # as it is when installed
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed program has its bytecode
     hardware = _hardware()  # first, for the load that is not the benchmark's own
     with closing(bench):
         rows, failed = _take(options.measures, bench)

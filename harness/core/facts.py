@@ -39,6 +39,8 @@ class Facts:
     features: frozenset[str] = frozenset()
     # Those of the names `python` and `python3` that do not lead to this environment.
     astray: Sequence[str] = ()
+    # Whether `python` may be another program than this one.
+    has_another_python: bool = True
     has_certificates: bool = False
     # Whether HTTP to localhost would be sent to a proxy.
     proxies_itself: bool = False

@@ -53,10 +53,11 @@ def read_at_most(path: Path, mebibytes: int) -> bytes:
     return data
 
 
-def write_atomically(path: Path, text: str | bytes) -> None:
+def write_atomically(path: Path, text: str | bytes, *, is_lasting: bool = True) -> None:
     """Readers see the old text or the new, whoever else writes, and after a power cut too.
 
     A file that is there keeps its mode and, as far as this user may see to that, its owner.
+    One that is not lasting is of no use after a power cut, and is spared the wait for the disk.
     """
     partial = path.with_name(f".{os.urandom(8).hex()}.partial")
     try:
@@ -68,15 +69,21 @@ def write_atomically(path: Path, text: str | bytes) -> None:
                 os.fchown(file.fileno(), old.st_uid, -1)
             file.write(text.encode() if isinstance(text, str) else text)
             file.flush()
-            os.fsync(file.fileno())
+            if is_lasting:
+                os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         with suppress(OSError):
             partial.unlink()
+    if is_lasting:
+        _sync(path.parent)
+
+
+def _sync(path: Path) -> None:
     with suppress(OSError):  # some network file systems cannot sync a folder
-        folder = os.open(path.parent, os.O_RDONLY)
+        folder = os.open(path, os.O_RDONLY)
         try:
             os.fsync(folder)
         finally:

@@ -66,6 +66,7 @@ def probe(modules: List[str], settings: List[str]) -> Dict[str, Any]:
         "mpirun": mpirun,
         "features": sorted(features),
         "astray": [name for name in ("python", "python3") if not _is_this_environment(name)],
+        "has_another_python": _is_another_program("python"),
         "has_certificates": _has_certificates(),
         "frameworks": [name for name in _FRAMEWORKS if _module_folder(name)],
         "btl_choice": _setting("OMPI_MCA_btl", ompi, ucx) or "",
@@ -96,6 +97,13 @@ def _ucx_version(info: str) -> Optional[str]:
         "version.restype = c_char_p; print(version().decode())"
     )
     return _search(r"^(\d\S+)$", _output(sys.executable, "-c", ask))
+
+
+def _is_another_program(name: str) -> bool:
+    """A link in another folder is one, since that may be another environment's."""
+    path = shutil.which(name)
+    is_beside = path and os.path.dirname(path) == os.path.dirname(sys.executable)
+    return bool(path) and not (is_beside and os.path.samefile(str(path), sys.executable))
 
 
 def _is_this_environment(python: str) -> bool:

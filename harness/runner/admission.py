@@ -28,11 +28,13 @@ from harness.runtimes.protocol import Runtime
 JOBS = "DDP_HARNESS_JOBS"
 QUEUE_FOLDER = "DDP_HARNESS_QUEUE_FOLDER"
 _DEFAULT_JOBS = 8
-_LOOK_SECONDS = 0.02
+_LOOK_SECONDS = 0.1
 _QUIET_SECONDS = 2
 # Of the threads that are cancelled together, one queues and the rest sleep. So invocations take
 # turns, however many runs each has ready.
 _THREADS: "WeakKeyDictionary[Event, Lock]" = WeakKeyDictionary()
+# Set when a run of this process ends, so that the next need not wait for its next look.
+_has_ended = Event()
 # The runs that each invocation has waited for long enough, and the processes that the user has
 # been told of.
 _given_up: set[tuple[str, Ticket]] = set()
@@ -60,6 +62,7 @@ def admitted(
     claim: Claim, room: Room, records: Path, cancel: Event, progress: Progress = lambda _: None
 ) -> Iterator[None]:
     with ExitStack() as stack:
+        stack.callback(_has_ended.set)
         with _THREADS.setdefault(cancel, Lock()):
             mine = Ticket(_host(), _digest(records), os.getpid(), time.monotonic_ns(), claim)
             own_folder = records / ".running"
@@ -91,6 +94,7 @@ def _digest(name: str | Path) -> str:
 def _wait_for_turn(mine: Ticket, held: Held, room: Room, cancel: Event, progress: Progress) -> None:
     since, patience = time.monotonic(), queue_timeout()
     while not cancel.is_set():
+        _has_ended.clear()
         if not (ahead := _in_the_way(mine, held, room)):
             # Of two that see room at once, at least one now sees the other.
             held.mark(is_running=True)
@@ -107,7 +111,7 @@ def _wait_for_turn(mine: Ticket, held: Held, room: Room, cancel: Event, progress
         elif waited > _QUIET_SECONDS and not pids <= _told_of:
             progress(f"waiting for memory and cores on this host, shared with {_named(pids)}")
             _told_of.update(pids)
-        cancel.wait(_LOOK_SECONDS)
+        _has_ended.wait(_LOOK_SECONDS)
     raise Cancelled
 
 

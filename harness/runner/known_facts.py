@@ -48,6 +48,6 @@ def keep(place: Path, facts: Facts) -> None:
     """A cache that cannot be written costs only time."""
     with suppress(OSError):
         place.parent.mkdir(exist_ok=True)
-        paths.write_atomically(place, json.dumps(asdict(facts), default=sorted))
+        paths.write_atomically(place, json.dumps(asdict(facts), default=sorted), is_lasting=False)
         for old in disk.oldest_first(place.parent.glob("*.json"))[:-_MOST_KEPT]:
             old.unlink()

@@ -64,15 +64,14 @@ class Unprobeable(Exception):
 
 
 class _Nested(Event):
+    """For whoever only asks `is_set`."""
+
     def __init__(self, outer: Event) -> None:
         super().__init__()
         self._outer = outer
 
     def is_set(self) -> bool:
         return super().is_set() or self._outer.is_set()
-
-    def wait(self, timeout: float | None = None) -> bool:
-        return super().wait(timeout) or self._outer.is_set()
 
 
 class Runner:
@@ -135,7 +134,7 @@ class Runner:
         if not first.python:
             return probe("python")
         with suppress(Unprobeable):
-            if first.lacking(self._modules):
+            if first.lacking(self._modules) and first.has_another_python:
                 second = probe("python")
                 return second if second.features > first.features else first
         return first

@@ -99,7 +99,9 @@ def _with_own(folders: Sequence[Path], only: Sequence[str] = ()) -> list[LoadedS
         own += found
     built = _built_in_declarations()
     ours = [path for path in built if path.parent.name in only or not only]
-    own = [path for path in own or _declarations(Path("scenarios")) if path not in built]
+    is_checkout = Path("scenarios").resolve() == paths.bundled("scenarios").resolve()
+    nearby = [] if own or is_checkout else _declarations(Path("scenarios"))
+    own = [path for path in own or nearby if path not in built]
     entries = {**_by_id(ours), **_by_id(own)}
     return [entries[name] for name in sorted(entries)]
 

@@ -34,6 +34,7 @@ class Client(APIClient):
             place = {**ContextAPI.kwargs_from_context(context.Name), **place}
         self._fell_silent = False
         self._ssh = None
+        self._described: dict[str, Any] = {}
         if place.get("base_url", "").startswith("ssh://"):
             self._ssh = SshAdapter(place["base_url"])
             place = {"base_url": "unix:///through/ssh"}
@@ -42,6 +43,11 @@ class Client(APIClient):
     @property
     def is_local(self) -> bool:
         return not self._ssh and self.base_url == "http+docker://localhost"
+
+    def version(self, api_version: bool = True) -> dict[str, Any]:
+        """Asked once, since an engine starts three programs to answer."""
+        self._described = self._described or super().version(api_version)
+        return self._described
 
     def socket_time(self) -> int | None:
         """When the engine's socket on this host was made."""
