@@ -45,8 +45,9 @@ def test_the_summary_has_each_verdict_and_each_outcome(run, workers):
             "1 reproduced, 1 fix-failed",
         ]
     )
-    # One probe, one control, one fault and one fix serve both scenarios, and both workers.
-    assert len(list(Path(".ddp-harness").glob("*/*/record.json"))) == 4
+    # One control, one fault and one fix serve both scenarios, and both workers.
+    records = Path(".ddp-harness").glob("*/*/record.json")
+    assert sum("workload.py" in one.read_text() for one in records) == 3
 
 
 @pytest.mark.usefixtures("reference", "runc")

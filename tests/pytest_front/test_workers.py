@@ -236,11 +236,12 @@ def test_each_worker_runs_on_its_own_engine(second_engine):
     assert done.returncode == 1
     # Neither took the other's run for its own.
     (records,) = Path(".ddp-harness").glob("*/gw1")
-    counts = [len(list(one.glob("*/record.json"))) for one in (records, records.parent)]
+    kept = [[*map(Path.read_text, one.glob("*/record.json"))] for one in (records, records.parent)]
+    assert [sum("workload.py" in text for text in one) for one in kept] == [3, 3]
     with closing(APIClient(second_engine)) as client:
         now = int(time.time()) + 1
         started = list(client.events(since=1, until=now, filters={"event": "start"}, decode=True))
-    assert counts == [len(started)] * 2 == [4, 4]
+    assert len(started) == len(kept[0])
 
 
 @pytest.mark.parametrize(

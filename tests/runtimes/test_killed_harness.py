@@ -41,6 +41,7 @@ class Harness:
             [*COMMAND, "run", "mine", "--runtime", runtime.name, "--target", f"stack:{BARE}"],
             stdout=subprocess.DEVNULL,
             start_new_session=True,
+            env={**os.environ, "DDP_HARNESS_JOBS": "1"},  # or all its cases would be under way
         )
         request.addfinalizer(self.process.wait)
         request.addfinalizer(self.process.kill)

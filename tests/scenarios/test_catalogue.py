@@ -37,7 +37,8 @@ def test_nothing_of_ours_in_its_container_holds_the_symptoms_words(entry):
 
 
 def test_no_scenarios_name_is_in_the_core():
-    core = "".join(path.read_text() for path in ROOT.glob("harness/**/*.py"))
+    examples = ROOT / "harness/cli/pages.py"  # of --help, which are to work as typed
+    core = "".join(path.read_text() for path in {*ROOT.glob("harness/**/*.py")} - {examples})
     assert [entry.scenario.id for entry in ENTRIES if entry.scenario.id in core] == []
 
 
