@@ -209,3 +209,8 @@ def _accept(baseline: Path | None, results: ResultsFile) -> None:
     elif baseline:
         accept_into(baseline, results)
         to_stderr(f"wrote the baseline {baseline}")
+        if results.gate and (count := len(results.gate.left_out)):
+            to_stderr(
+                f"it has nothing new of the {count} scenarios and checks that --only left out: "
+                "accept without --only to record them, the image's packages included"
+            )

@@ -104,7 +104,8 @@ Patience = Annotated[
         min=1,
         max=86400,
         metavar="SECONDS",
-        help="How long the job may stand still before that is a hang.",
+        help="How long the job may stand still before that is a hang. "
+        "DDP_HARNESS_TIMEOUT_SCALE multiplies it.",
         rich_help_panel=OWN_JOB,
     ),
 ]

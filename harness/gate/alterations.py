@@ -15,7 +15,8 @@ from harness.scenario.declaration import Workload
 def alterations(startup: Startup) -> Iterator[str]:
     env, facts = startup.examined.env, startup.site.facts
     if startup.passed_over:
-        yield f"of the entrypoint, `{join(startup.passed_over)[:200]}` is passed over"
+        program = join(startup.passed_over)[:200]
+        yield f"the built-in jobs and checks run in place of the entrypoint's `{program}`"
     for name, value in startup.site.env.items():
         yield f"{name}={value} is set"
     unset = left_out(env, 1, facts)

@@ -206,7 +206,9 @@ def _by_results(
         return None, ("wrong-result", f"exit 0, but {lack}")
     for one in reports:
         if not matches(one.result, one.expected, abs(one.tolerance)):
-            words = f"rank {one.rank} computed {one.result!s:.80}, not {one.expected!s:.80}"
+            # JSON has no numbers but finite ones, so the others arrive as None.
+            result = re.sub(r"\bNone\b", "nan, inf or None", f"{one.result!s:.80}", count=1)
+            words = f"rank {one.rank} computed {result}, not {one.expected!s:.80}"
             return "WrongResult", ("wrong-result", words)
     return None, ("clean", "") if line is None else ("noisy", line)
 

@@ -37,14 +37,17 @@ def scenario_items(fault: Fault) -> Iterator[Item]:
     """The scenario that reproduces a finding, and its fixes."""
     if not fault.scenario:
         return
-    proof = f"`ddp-harness show {fault.scenario}` reproduces this"
+    proof = f"`ddp-harness run {fault.scenario}` reproduces this"
     yield Item(proof + (f", and proves the fixes {', '.join(fault.fixes)}" if fault.fixes else ""))
     entry = _built_in().get(fault.scenario)
     # With other fixes it was the user's own, or another release's.
     if entry and tuple(entry.scenario.fixes) == fault.fixes:
         for one in fixes_of(entry):
             words = [f"{one.name}: {one.advice}", *(f"Set {what}." for what in one.settings)]
-            yield Item(" ".join([*words, *one.remarks]), None, "\n".join(one.code), "diff")
+            example = ["In the scenario's own job:"] if one.code else []
+            yield Item(
+                " ".join([*words, *one.remarks, *example]), None, "\n".join(one.code), "diff"
+            )
 
 
 def _warnings(fix: FixEntry) -> Iterator[str]:

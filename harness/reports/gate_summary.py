@@ -32,8 +32,10 @@ _COLOURS = {
 
 def headline(results: ResultsFile, gate: GateEntry, status: Status) -> str:
     skipped = sum(results.status_of(one) == Status.SKIP for one in results.entries)
+    failed = _failed(results)
     counts = [
-        f"{len(_exercised(results, gate))} tested",
+        *([f"{len(failed)} failed"] if failed else []),
+        f"{len(_exercised(results, gate))} passed",
         f"{skipped + len(gate.left_out)} skipped",
     ]
     if warned := sum(one.verdict in _WARNINGS for one in results.entries):
@@ -54,8 +56,11 @@ def opening(results: ResultsFile, gate: GateEntry) -> dict[str, list[Item]]:
 
 def closing(results: ResultsFile, gate: GateEntry) -> list[Section]:
     clamps = [Item(f"{c.limit}: {c.wanted} -> {c.used}, since {c.reason}") for c in gate.clamps]
+    tested = _exercised(results, gate)
+    if failed := _failed(results):
+        tested.append(f"failed, as above: {', '.join(failed)}")
     return [
-        Section("Tested", [*map(Item, _exercised(results, gate) or ["nothing"])]),
+        Section("Tested", [*map(Item, tested or ["nothing"])]),
         Section("Job file", [*map(Item, _profile(gate))]),
         Section("Size of the built-in jobs", [*map(Item, _demand(gate))]),
         Section("Scaled down for this host", clamps or [Item("nothing")]),
@@ -76,6 +81,10 @@ def _not_tested(results: ResultsFile, gate: GateEntry) -> list[str]:
             lines.append(line)
     joined = (f"{', '.join(names)}: {reason}" for reason, names in alike.items())
     return [*lines, *joined, *(one.reason for one in gate.skipped)]
+
+
+def _failed(results: ResultsFile) -> list[str]:
+    return [one.id for one in results.entries if results.status_of(one) == Status.FAIL]
 
 
 def _exercised(results: ResultsFile, gate: GateEntry) -> list[str]:
@@ -109,6 +118,9 @@ def _problems(results: ResultsFile, gate: GateEntry) -> Iterator[Item]:
             yield from finding_items(gate.job, None)
         if first.verdict == Verdict.FAILED and cured.isdisjoint(entry.id for entry in alike):
             yield Item("no change to the job file was found that cures this")
+    if bad and gate.demand.shm != HOST and gate.demand.shm < gate.demand.shm_needed:
+        needed, given = format_size(gate.demand.shm_needed), format_size(gate.demand.shm)
+        yield Item(f"the built-in jobs need {needed} of shm, and the job file gives {given}")
     if ids := [
         *(one.id for one in found if check_of(one.id)),
         *{COMMAND_ID for one in found if one.id.startswith(f"{COMMAND_ID}-")},
@@ -161,10 +173,13 @@ def _profile(gate: GateEntry) -> Iterator[str]:
     yield f"{profile.file} ({place}): {profile.limits}"
     yield from (f"assumed: {note}" for note in profile.assumed)
     yield from (f"dropped: {note}" for note in profile.dropped)
-    yield (
-        f"baseline: {gate.baseline or 'none'}; an error that a job logs and survives is red only "
-        "where a gate's baseline lacks it"
-    )
+    if gate.baseline:
+        yield f"baseline: {gate.baseline}"
+    else:
+        yield (
+            "compared with no earlier image, so an error that a job logs and survives is only a "
+            "warning; --baseline makes a new one red, and --strict any"
+        )
 
 
 def _demand(gate: GateEntry) -> Iterator[str]:

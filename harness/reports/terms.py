@@ -14,7 +14,8 @@ TERMS = {
     "waiver": "an entry in the baseline that excuses a known failure",
     "fidelity": "exact if the scenario uses the real cause of the failure",
     "trigger": "confirmed if a source confirmed the cause, or else inferred",
-    "control": "the same job without the fault, or in a gate without your limits",
+    "control": "the same job without the fault, or in a gate without the limits of the "
+    "`production` run, which are your job file's",
     "unmasked": "the fault again, with the image's own workaround turned off",
     "myth": "popular advice that is run to show that it does not help",
     "stand-in": "something that takes the place of a cause which cannot be had here",

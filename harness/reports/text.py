@@ -11,8 +11,9 @@ from harness.reports.run_table import clipped, run_table
 from harness.results.document import ResultsFile, RunEntry, ScenarioEntry
 from harness.scenario.catalogue import LoadedScenario, is_built_in
 from harness.scenario.remedies import failure_of
-from harness.scenario.symptom import describe
+from harness.scenario.symptom import WrongResult, describe
 
+_WRONG_IN_ANOTHER_WAY = ("fault", Outcome.WRONG_RESULT)
 LEFT_TO_MERGE = "this shard judged nothing; `ddp-harness merge` gives the verdict of them all"
 
 
@@ -44,6 +45,7 @@ def failure_message(results: ResultsFile, result: ScenarioEntry, entry: LoadedSc
             f"expected: {_expectation(run, entry, on_reference)}",
             f"seen:     {run.case} was {run.outcome.value}" + (run.detail and f": {run.detail}"),
             *(f"          | {clipped(line)}" for line in run.lines),
+            *_pattern_hint(run, entry),
             f"record:   {Path(run.log).parent}",
         ]
     else:
@@ -63,6 +65,14 @@ def _culprit(result: ScenarioEntry, entry: LoadedScenario, on_reference: bool) -
     return next(iter(result.myths_not_disproved), None) if on_reference else None
 
 
+def _pattern_hint(run: RunEntry, entry: LoadedScenario) -> list[str]:
+    """A wrong result mostly logs nothing, so "seen" looks like just what was expected."""
+    symptom = entry.scenario.symptom
+    if isinstance(symptom, WrongResult) and (run.case, run.outcome) == _WRONG_IN_ANOTHER_WAY:
+        return ["hint:     patterns are sought in the log; WrongResult() takes any wrong result"]
+    return []
+
+
 def _expectation(run: RunEntry, entry: LoadedScenario, on_reference: bool) -> str:
     fixes = {f"fix[{name}]": fix for name, fix in entry.scenario.fixes.items()}
     if run.case in fixes and (abort := failure_of(fixes[run.case])):
@@ -70,7 +80,9 @@ def _expectation(run: RunEntry, entry: LoadedScenario, on_reference: bool) -> st
     if run.kind in ("control", "fix"):
         return f"{run.case} exits 0, and every rank reports the expected result"
     if run.case == "fault":
-        otherwise = "" if on_reference else ", or is clean"
+        otherwise = (
+            "" if on_reference else ", or is clean on a target that does not have this failure"
+        )
         return f"fault {describe(entry.scenario.symptom)}{otherwise}"
     return f"{run.case} still fails, since on the reference stack a myth must be disproved"
 

@@ -169,7 +169,7 @@ def test_the_training_program_is_passed_over_and_what_it_activates_is_not_green(
     files = {"/entry": ACTIVATES + 'exec python3 /train.py "$@"', "/train.py": "while 1: 0"}
     old = derive(entrypoint("/entry"), files=files)
     code, _, printed = gated(old, ROOMY, *only("mpi", "python"), *BASELINE, "--accept")
-    assert (code, "`/entry` is passed over" in printed) == (0, True), printed
+    assert (code, "in place of the entrypoint's `/entry`" in printed) == (0, True), printed
 
     system = {"/system/python3": '#!/bin/sh\nexec /opt/stack/bin/python3 "$@"'}
     image = derive("ENV PATH=/system", entrypoint("/entry"), files={**files, **system})

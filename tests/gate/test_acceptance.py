@@ -60,6 +60,10 @@ def test_unknown_keys_are_kept_wherever_they_are():
     assert (after["note"], after["gate"]["demand"]["note"]) == ("top", "top/gate/demand")
 
 
+def test_a_baseline_of_part_of_the_gate_is_said_to_be_so():
+    assert "that --only left out" in invoke(*GATE, "--accept", "--only=cma-vader").stderr
+
+
 def test_what_was_left_out_stays():
     before = accepted("--only=cma-vader", "--command=train")
     warning = {"id": "import-cv2", "verdict": "warning", "reason": "it does not import"}

@@ -49,7 +49,7 @@ def test_a_change_of_several_parts_has_the_warning_of_each():
 def test_a_finding_has_its_scenarios_fixes_in_words_and_lines():
     fault = Fault(kind="crash", summary="", scenario="mine", fixes=("less", "copy"))
     _, less, copy = fixes.scenario_items(fault)
-    assert (less.text, less.syntax) == ("less: Write less.", "diff")
+    assert (less.text, less.syntax) == ("less: Write less. In the scenario's own job:", "diff")
     assert "+     written = file.write(bytes(1 << 20))" in less.code
     assert copy.text == "copy: Copy. Set COPY=1. Warning: It is slower."
     (names,) = fixes.scenario_items(replace(fault, fixes=("theirs",)))

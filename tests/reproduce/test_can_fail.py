@@ -83,7 +83,7 @@ def test_a_myth_that_works_fails_on_the_reference_alone(judge, runtime):
     ("script", "outcome", "says"),
     [
         (FILL_SHM.replace("written,", "written - job.rank(),"), "wrong-result", "rank 1 computed"),
-        (FILL_SHM.replace("written,", "float('nan'),"), "wrong-result", "rank 0 computed None"),
+        (FILL_SHM.replace("written,", "float('nan'),"), "wrong-result", "computed nan, inf or"),
         (
             FILL_SHM.replace("job.report", "job.rank() or job.report"),
             "wrong-result",
@@ -98,6 +98,16 @@ def test_a_control_that_is_not_right_is_broken(judge, script, outcome, says):
     code, verdict, seen, printed = judge(script=script)
     assert (code, verdict, seen) == (1, "broken", {"control": outcome})
     assert says in printed
+
+
+def test_a_wrong_result_whose_pattern_is_not_in_the_log_gets_a_hint(judge):
+    script = "import os\nfrom harness.inside import job\n"
+    script += "job.report(os.getenv('SUM', '1'), expected='1')"
+    fault, fixes = "Conditions(env={'SUM': '2'})", "{'add': Conditions(env={'SUM': '1'})}"
+    _, verdict, _, printed = judge(
+        script=script, fault=fault, fixes=fixes, symptom="WrongResult('overflow')"
+    )
+    assert (verdict, "WrongResult() takes any" in printed) == ("inconclusive", True), printed
 
 
 @pytest.mark.parametrize(
