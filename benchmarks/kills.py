@@ -55,13 +55,13 @@ scenario = Scenario(
     workload=Workload(nodes={nodes}, ranks={nodes}, deadline=3600),
     fault=Conditions(args={{"hold": {mark!r}}}, memory="64m", {more}),
     symptom=Crash("never printed"),
-    fixes={{"none": Conditions(memory="1g")}},
+    fixes={{"none": Conditions(args={{"hold": "no"}}, memory="1g")}},
 )
 """
 _WORKLOAD = """
 import sys, time
 from harness.inside import job
-if sys.argv[1:]:
+if sys.argv[1:] not in ([], ["--hold=no"]):
     held = b"x" * {size}
     time.sleep(3600)
 job.report(1, expected=1)
@@ -122,8 +122,11 @@ class Invocation(NamedTuple):
     def reach(self, condition: Callable[[], object]) -> float:
         """Returns how long that took."""
         started = time.monotonic()
-        holds_within(120 * timeout_scale(), lambda: condition() or self.process.poll() is not None)
-        if not condition():
+        # It is not asked again: a process has no command line while it starts another program.
+        held = holds_within(
+            120 * timeout_scale(), lambda: condition() or self.process.poll() is not None
+        )
+        if not held or self.process.poll() is not None:
             raise RuntimeError(f"{condition.__name__} never held:\n{self.output.read_text()}")
         return time.monotonic() - started
 
@@ -197,7 +200,9 @@ def kill_all(runtime: str, kills: list[Kill]) -> Iterator[Aftermath]:
         unseen = replace(seen, target=f"stack:{STACK}", env={})
         with invoked(unseen) as bystander:
             bystander.reach(bystander.is_asleep)
-            before, lengths = bystander.workload(), rehearse(seen, kills[0].nodes)
+            lengths = rehearse(seen, kills[0].nodes)
+            bystander.reach(bystander.is_asleep)  # it has lived through that, and has settled
+            before = bystander.workload()
             for kill in kills:
                 aftermath = carry_out(kill, seen, lengths)
                 if bystander.workload() != before:

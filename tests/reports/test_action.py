@@ -94,7 +94,7 @@ def test_a_failing_command_fails_the_step_and_the_runner_obeys_none_of_its_outpu
         json.loads((ROOT / "docs/results.schema.json").read_text()),
     )
     paused = re.fullmatch(r"::stop-commands::(\w{32})\n(.*)\n::\1::\n::error .*", step.log, re.S)
-    assert "##[warning]in the image" in paused[2]
+    assert (r"\x23#[warning]in the image" in paused[2], "##[" in step.log) == (True, False)
 
 
 @pytest.mark.usefixtures("docker")
