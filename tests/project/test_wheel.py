@@ -85,6 +85,15 @@ def check_an_own_scenario_runs_beside_ours(programs):
     assert "mine: reproduced" in said
 
 
+def check_the_gate_and_diagnose_run(programs):
+    Path("job.toml").write_text('shm = "1g"')
+    Path("train.py").write_text("import torch.distributed as d\nd.init_process_group('gloo')")
+    command, only = programs / "ddp-harness", ["--only=cma-vader", "--only=imports"]
+    assert "green" in call(command, "gate", "stack:reference", "--profile=job.toml", *only)
+    job = ["--copy=train.py", "--command=torchrun --nproc_per_node=2 train.py"]
+    assert "[pass]" in call(command, "diagnose", "stack:reference", *job, "--html=report.html")
+
+
 def test_the_wheel_has_one_top_level_package_with_every_file_of_ours(sources):
     with zipfile.ZipFile(sources.wheel) as wheel:
         names = {name for name in wheel.namelist() if ".dist-info/" not in name}
@@ -124,3 +133,4 @@ def test_with_dependencies_from_the_index_it_all_works(kind, sources, tmp_path_f
     check_it_is_whole(programs)
     assert verdicts(ran(programs, "shm-dataloader")) == {"shm-dataloader": "reproduced"}
     check_an_own_scenario_runs_beside_ours(programs)
+    check_the_gate_and_diagnose_run(programs)
