@@ -58,12 +58,10 @@ kills: .venv/has-harness
 guest: .venv/has-test
 	$(BIN)/python .ci/guest/run.py $(SETUPS)
 
-FRAMEWORKS := accelerate horovod lightning
 catalogue: .venv/has-harness
 	$(BIN)/pytest -n 2 scenarios --target stack:reference --target stack:latest
 	$(BIN)/pytest scenarios/cma-apptainer --target stack:reference+apptainer=1.4
 	$(BIN)/pytest -n 2 scenarios -k 'accelerate or horovod or lightning' --target stack:frameworks
-	$(BIN)/pytest -n 2 $(wildcard $(FRAMEWORKS:%=scenarios/%-*)) --target stack:frameworks
 
 soak: .venv/has-harness
 	$(BIN)/python benchmarks/soak.py --times 5
