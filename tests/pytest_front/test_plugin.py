@@ -46,8 +46,9 @@ def test_the_summary_has_each_verdict_and_each_outcome(run, workers):
         ]
     )
     # One control, one fault and one fix serve both scenarios, and both workers.
-    records = Path(".ddp-harness").glob("*/*/record.json")
-    assert sum("workload.py" in one.read_text() for one in records) == 3
+    records = [*map(Path.read_text, Path(".ddp-harness").glob("*/*/record.json"))]
+    assert sum("workload.py" in text for text in records) == 3
+    assert len(records) <= 4  # and one probe, unless its facts were kept
 
 
 @pytest.mark.usefixtures("reference", "runc")

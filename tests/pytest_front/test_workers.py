@@ -238,6 +238,7 @@ def test_each_worker_runs_on_its_own_engine(second_engine):
     (records,) = Path(".ddp-harness").glob("*/gw1")
     kept = [[*map(Path.read_text, one.glob("*/record.json"))] for one in (records, records.parent)]
     assert [sum("workload.py" in text for text in one) for one in kept] == [3, 3]
+    assert max(map(len, kept)) <= 4  # and one probe each, unless its facts were kept
     with closing(APIClient(second_engine)) as client:
         now = int(time.time()) + 1
         started = list(client.events(since=1, until=now, filters={"event": "start"}, decode=True))

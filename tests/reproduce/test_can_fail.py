@@ -83,7 +83,11 @@ def test_a_myth_that_works_fails_on_the_reference_alone(judge, runtime):
     ("script", "outcome", "says"),
     [
         (FILL_SHM.replace("written,", "written - job.rank(),"), "wrong-result", "rank 1 computed"),
-        (FILL_SHM.replace("written,", "float('nan'),"), "wrong-result", "computed nan, inf or"),
+        (
+            FILL_SHM.replace("written,", "float('nan'),"),
+            "wrong-result",
+            "rank 0 computed nan, inf or None",
+        ),
         (
             FILL_SHM.replace("job.report", "job.rank() or job.report"),
             "wrong-result",

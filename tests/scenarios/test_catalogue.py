@@ -40,6 +40,9 @@ def test_no_scenarios_name_is_in_the_core():
     examples = ROOT / "harness/cli/pages.py"  # of --help, which are to work as typed
     core = "".join(path.read_text() for path in {*ROOT.glob("harness/**/*.py")} - {examples})
     assert [entry.scenario.id for entry in ENTRIES if entry.scenario.id in core] == []
+    assert [one.scenario.id for one in ENTRIES if one.scenario.id in examples.read_text()] == [
+        "cma-ucx"
+    ]
 
 
 def test_no_workload_risks_gloos_deadlock_at_teardown():
